@@ -1,0 +1,1 @@
+_target_: losslab.training.schedules.Constant

@@ -1,0 +1,1 @@
+"""The commands: overrides in, checked jobs out, errors as messages. Imports no torch until it must."""

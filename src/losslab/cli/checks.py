@@ -1,0 +1,81 @@
+"""Checking a job's configuration once, before torch is imported. The code behind this trusts it."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from losslab.cli.rules import RULES
+from losslab.cli.shipped import GROUPS, common_keys, targets, unknown_key
+from losslab.errors import LosslabError, suggest
+from losslab.runs.job import Config, Job, flatten
+
+
+def check(job: Job, referenced: Iterable[str] = ()) -> None:
+    """`referenced` are keys that an interpolation reads, which a user may add."""
+    flat, known, foreign = flatten(job.config), list(common_keys()), []
+    for group in GROUPS:
+        target = flat.get(f"{group}._target_")
+        if not isinstance(target, str):
+            raise LosslabError(f"{group}._target_ is missing: choose an option with {group}=NAME.")
+        known += targets(group).get(target, ["optimizer.lr"] if group == "optimizer" else [])
+        if target not in targets(group):  # the class's own signature will say which keys it takes
+            foreign.append(f"{group}.")
+    for key in flat:
+        if key not in known and key not in referenced and not key.startswith(tuple(foreign)):
+            raise unknown_key(key, known)
+    for key in known:
+        if key not in flat:
+            raise LosslabError(f"'{key}' is missing from the configuration.")
+        check_value(key, flat[key])
+    check_compared(job, job.config["compare"])
+    _check_combinations(flat)
+
+
+def check_value(key: str, value: Any) -> None:
+    rule = RULES.get(key)
+    if rule and not rule.allows(value):
+        shown = value if isinstance(value, str) else json.dumps(value)
+        hint = suggest(shown, rule.options).partition(" Choices")[0] if isinstance(value, str) else ""
+        raise LosslabError(f"{key}={shown} is not valid: it must be {rule.wanted}. {hint}".strip())
+
+
+def check_compared(job: Job, compare: Config) -> None:
+    options = [key for group in GROUPS for keys in targets(group).values() for key in keys]
+    known = [key for key in [*job.choices, *flatten(job.config), *options] if key != "seed"]
+    for name, keys in compare.items():
+        check_value(f"compare.{name}", keys)
+        for key in keys:
+            if key not in known:
+                raise LosslabError(f"compare.{name} cannot name '{key}'. {suggest(key, known)}")
+
+
+def _check_combinations(flat: Config) -> None:
+    loss = flat["loss._target_"].removeprefix("losslab.models.losses.")
+    endless = flat["trainer.max_epochs"] == flat["trainer.max_steps"] == -1 or (
+        flat["trainer.max_time"] and flat["trainer.max_epochs"] is None and flat["trainer.max_steps"] == -1
+    )
+    conflicts = {
+        "model.link=identity gives no probabilities, so it goes with loss=mse and loss=hinge only.": (
+            flat.get("model.link") == "identity" and loss in ("CrossEntropy", "BinaryCrossEntropy")
+        ),
+        "loss.label_smoothing must be 0 under loss=hinge: a margin needs one true class.": (
+            loss == "Hinge" and flat["loss.label_smoothing"]
+        ),
+        "optimizer.nesterov needs optimizer.momentum above 0 and optimizer.dampening at 0.": (
+            flat.get("optimizer.nesterov") and (not flat.get("optimizer.momentum") or flat.get("optimizer.dampening"))
+        ),
+        "A schedule needs an end: set trainer.max_epochs or trainer.max_steps, or use scheduler=constant.": (
+            endless and "scheduler.warmup" in flat
+        ),
+        "data.digits=true needs data.color=gray and data.size=28.": (
+            flat.get("data.digits") and (flat.get("data.color"), flat.get("data.size")) != ("gray", 28)
+        ),
+        f"data.name={flat.get('data.name')} belongs to another option: choose it with data=NAME.": (
+            "data.name" in flat
+            and flat["data._target_"] in targets("data")
+            and ("data.noise" in flat) != (flat["data.name"] in ("xor", "rings", "three_modes"))
+        ),
+    }
+    for message, conflicting in conflicts.items():
+        if conflicting:
+            raise LosslabError(message)

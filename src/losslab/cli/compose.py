@@ -1,0 +1,185 @@
+"""Command lines to configurations, through Hydra."""
+
+import re
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from hydra import version
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.hydra import Hydra
+from hydra._internal.utils import create_config_search_path, get_args_parser
+from hydra.core.config_loader import ConfigLoader
+from hydra.core.config_search_path import SearchPathQuery
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override, OverrideType
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf, open_dict
+from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
+
+from losslab import __version__, terminal
+from losslab.cli.checks import check
+from losslab.cli.quoting import quote_override
+from losslab.cli.shipped import CONF, unknown_key
+from losslab.errors import LosslabError, suggest
+from losslab.runs.job import Config, Job, flatten, override_key
+
+
+@dataclass
+class Composer:
+    loader: ConfigLoader
+    name: str = "train"
+    _composed: dict[tuple[str, ...], tuple[DictConfig, dict[str, Any]]] = field(default_factory=dict)
+
+    @classmethod
+    def create(cls, name: str = "train", config_dir: str | Path | None = None) -> "Composer":
+        search_path = create_config_search_path(str(CONF))
+        if config_dir:
+            if not Path(config_dir).is_dir():
+                raise LosslabError(f"--config-dir: {config_dir} is not a folder.")
+            search_path.prepend("command-line", f"file://{Path(config_dir).resolve()}", SearchPathQuery("schema"))
+        version.setbase("1.3")
+        OmegaConf.register_new_resolver("unique", lambda: secrets.token_hex(3), use_cache=True, replace=True)
+        return cls(Hydra(name, ConfigLoaderImpl(search_path)).config_loader, name)
+
+    def compose(self, overrides: Sequence[str], mode: RunMode = RunMode.RUN) -> DictConfig:
+        with self._explained(overrides):
+            config = self.loader.load_configuration(self.name, list(overrides), mode, from_shell=False)
+        HydraConfig.instance().set_config(config)
+        return config
+
+    def settings(self, overrides: Sequence[str]) -> Config:
+        """The configuration of a command other than `train`."""
+        settings = self._resolved(self.compose(overrides))
+        if any(override.startswith(("+", "~")) for override in overrides):
+            known = flatten(self._resolved(self.compose([])))
+            for key in flatten(settings).keys() ^ known.keys():
+                raise unknown_key(key, known)
+        return settings
+
+    def job(self, overrides: Sequence[str], folder: Path = Path()) -> Job:
+        """Composing takes some 50 ms, so jobs that differ only in plain values share one composition."""
+        values = {o.key_or_group: o.value() for o in map(parse, overrides) if self._is_plain_value(o)}
+        shape = tuple(override_key(o) if override_key(o) in values else o for o in overrides)
+        if shape not in self._composed:
+            config = self.compose(overrides)
+            choices = choices_of(config.hydra)
+            with open_dict(config):
+                del config["hydra"]
+            self._composed[shape] = config, choices
+        config, choices = self._composed[shape]
+        with self._explained(overrides):
+            for key, value in values.items():
+                OmegaConf.update(config, key, value, merge=False)
+        task = [override for override in overrides if not override_key(override).startswith(("hydra.", "hydra/"))]
+        return self.checked(config, choices, task, folder)
+
+    def checked(self, config: DictConfig, choices: dict[str, Any], overrides: list[str], folder: Path) -> Job:
+        resolved, raw = self._resolved(config), str(OmegaConf.to_container(config))
+        resolved.pop("resume", None)
+        job = Job(folder, resolved, choices, overrides)
+        check(job, referenced=re.findall(r"(?<!\\)\$\{([\w.]+)", raw))
+        for key in ("path", "root"):  # so that the run can be resumed from any folder
+            if resolved["data"].get(key):
+                resolved["data"][key] = str(to_path(resolved["data"][key]))
+        return job
+
+    def _resolved(self, config: DictConfig) -> Any:
+        with self._explained([]):
+            task = OmegaConf.masked_copy(config, [str(k) for k in config if k != "hydra"]) if "hydra" in config else config
+            return OmegaConf.to_container(task, resolve=True, throw_on_missing=True)
+
+    def _is_plain_value(self, override: Override) -> bool:
+        key = override.key_or_group
+        nested = "." in key and "@" not in override.get_key_element() and not key.startswith("hydra")
+        return override.type is OverrideType.CHANGE and (nested or key == "seed") and not isinstance(override.value(), dict)
+
+    @contextmanager
+    def _explained(self, overrides: Sequence[str]) -> Iterator[None]:
+        try:
+            yield
+        except MissingConfigException as error:
+            group, _, option = (error.missing_cfg_file or "").rpartition("/")
+            hint = suggest(option, self.loader.get_group_options(group))
+            raise LosslabError(f"Unknown option {group}={option}. {hint} Your own options need --config-dir.") from error
+        except (HydraException, OmegaConfBaseException, YAMLError, ValueError) as error:
+            first = str(error).splitlines()[0]
+            if match := re.match(r"(?:Could not override|Error merging override) '?([\w./-]+)", first):
+                others = [o for o in overrides if override_key(o) != match[1] and not parse(o).is_sweep_override()]
+                base = OmegaConf.to_container(self.compose(others))
+                known = [*flatten(base), *self.loader.list_groups("")]  # type: ignore[arg-type]
+                if match[1] not in known:
+                    raise unknown_key(match[1], known) from error
+            if match := re.match(r"Ambiguous value for argument '(.*)'", first):
+                first = f"{match[1]} lists several values. Add -m to sweep over them, or write a list as [a,b]."
+            raise LosslabError(str(error) if isinstance(error, YAMLError) else first) from error
+
+
+@cache
+def parse(override: str) -> Override:
+    try:
+        return OverridesParser.create().parse_overrides([override])[0]
+    except OverrideParseException as error:
+        raise LosslabError(f"Cannot read '{override}'. Write settings as key=value, and lists as [a,b].") from error
+
+
+def choices_of(hydra: Any) -> dict[str, str | None]:
+    return {group: option for group, option in sorted(hydra.runtime.choices.items()) if not group.startswith("hydra/")}
+
+
+def to_path(text: str | Path) -> Path:
+    return Path(text).expanduser().resolve()
+
+
+@dataclass(frozen=True)
+class CommandLine:
+    composer: Composer
+    arguments: list[str]  # as typed
+    overrides: list[str]  # quoted for Hydra
+    multirun: bool
+    config_dir: str | None
+
+    @classmethod
+    def read(cls, name: str, arguments: Sequence[str]) -> "CommandLine":
+        """Flags that only ask for information, such as --help, are answered here and end the program."""
+        parser = get_args_parser()
+        parser.prog, parser.usage = terminal.command(name).strip(), "%(prog)s [-m] [key=value ...]"
+        if "--version" in arguments:
+            terminal.say(f"losslab {__version__}")
+            parser.exit()
+        flags = parser.parse_intermixed_args(arguments)
+        if flags.config_path or flags.experimental_rerun:
+            raise LosslabError("Add your own options with --config-dir, and run again with resume=FOLDER.")
+        composer = Composer.create(flags.config_name or name, flags.config_dir)
+        flags.overrides = overrides = [quote_override(override, flags.multirun) for override in flags.overrides]
+        for override in overrides:
+            parse(override)
+        hydra = Hydra(name, composer.loader)
+        with composer._explained(overrides):
+            if flags.help:
+                hydra.app_help(composer.name, parser, flags)
+            elif flags.hydra_help:
+                hydra.hydra_help(composer.name, parser, flags)
+            elif flags.cfg:
+                hydra.show_cfg(composer.name, overrides, flags.cfg, flags.package, flags.resolve)
+            elif flags.info:
+                hydra.show_info(flags.info, composer.name, overrides)
+            elif flags.shell_completion:
+                hydra.shell_completion(composer.name, overrides)
+            else:
+                return cls(composer, list(arguments), overrides, flags.multirun, flags.config_dir)
+        parser.exit()
+
+    def settings(self, *required: str) -> Config:
+        settings = self.composer.settings(self.overrides)
+        for key in required:
+            if not settings[key]:
+                raise LosslabError(f"{key}=... is missing. See {terminal.command(self.composer.name, '--help')}")
+        return settings

@@ -1,0 +1,96 @@
+"""`resume=DIR`: the stored jobs, checked as any other input is, with the few changes that are allowed."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from omegaconf import OmegaConf
+
+from losslab import terminal
+from losslab.cli.checks import check, check_value
+from losslab.cli.compose import CommandLine, parse, to_path
+from losslab.cli.quoting import quote_override
+from losslab.cli.trust import require_trusted
+from losslab.errors import LosslabError
+from losslab.runs.folders import REPORT, SWEEP, SweepPlan, locked
+from losslab.runs.job import Job, override_key
+from losslab.runs.result import RESULT, Result
+
+# These leave the experiment as it is. Data may move, since its checksum is compared.
+_CHANGEABLE = ("trainer.accelerator", "trainer.devices", "trainer.enable_progress_bar", "data.path", "data.root")
+_WORKERS = "hydra.launcher.workers"
+
+
+def requested_folder(line: CommandLine) -> Path | None:
+    values = [_value(override) for override in line.overrides if override_key(override) == "resume"]
+    return to_path(str(values[-1])) if values and values[-1] is not None else None
+
+
+@contextmanager
+def run(folder: Path, line: CommandLine) -> Iterator[Job | None]:
+    """Hold the folder, and give its job unless that is finished."""
+    result = Result.read(folder)
+    job = _revived(result.job, line, result.job.overrides)
+    if result.finished:
+        terminal.say(f"{terminal.short(folder)} has {result.status} already, and is left as it is.")
+        yield None
+        return
+    with ExitStack() as locks:
+        for held in [folder.parent, folder] if (folder.parent / SWEEP).exists() else [folder]:
+            locks.enter_context(locked(held))
+        yield job
+
+
+@contextmanager
+def sweep(folder: Path, line: CommandLine) -> Iterator[SweepPlan | None]:
+    """Hold the folder, and give its plan unless nothing is left to do."""
+    planned = SweepPlan.read(folder)
+    original = [quote_override(argument, multirun=True) for argument in planned.arguments]
+    jobs = [_revived(job, line, original) for job in planned.jobs]
+    launcher = planned.launcher | {"workers": _value(o) for o in line.overrides if override_key(o) == _WORKERS}
+    for key, value in launcher.items():
+        check_value(f"hydra.launcher.{key}", value)
+    if all(Result.of(job).finished for job in jobs) and _reported(planned):
+        terminal.say(f"{terminal.short(folder)} is finished already, and is left as it is.")
+        yield None
+        return
+    with locked(folder):
+        yield replace(planned, jobs=jobs, launcher=launcher)
+
+
+def _reported(planned: SweepPlan) -> bool:
+    report = planned.folder / REPORT
+    latest = max((job.folder / RESULT).stat().st_mtime for job in planned.jobs)
+    return report.exists() and report.stat().st_mtime >= latest
+
+
+def _revived(job: Job, line: CommandLine, original: list[str]) -> Job:
+    config = copy.deepcopy(job.config)
+    for override in line.overrides:
+        key = override_key(override)
+        if key in ("resume", _WORKERS) or override in original:
+            continue
+        value = _value(override)
+        group, _, name = key.partition(".")
+        if key in _CHANGEABLE and name in config[group]:
+            config[group][name] = str(to_path(str(value))) if group == "data" else value
+        elif key.endswith(".dir") and to_path(str(value)) in (job.folder, job.folder.parent):
+            continue
+        elif value != job.value(key):
+            raise LosslabError(
+                f"{key} cannot change on resuming, since that would be another experiment. "
+                f"These can: {', '.join(_CHANGEABLE)}."
+            )
+    revived = replace(job, config=config)
+    require_trusted(line.composer, config, job.choices, job.folder, line.overrides)
+    check(revived, referenced=[override_key(override) for override in job.overrides])
+    return revived
+
+
+def _value(override: str) -> object:
+    parsed = parse(override)
+    if parsed.is_sweep_override():
+        return override
+    return OmegaConf.to_container(OmegaConf.create([parsed.value()]), resolve=True)[0]  # type: ignore[index]

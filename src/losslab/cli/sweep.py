@@ -1,0 +1,116 @@
+"""Sweeps: listing the jobs, handing them to a launcher, and reporting at the end."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from hydra._internal.callbacks import Callbacks
+from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+from hydra.core.config_loader import ConfigLoader
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.plugins import Plugins
+from hydra.core.utils import JobReturn, JobStatus
+from hydra.errors import HydraException
+from hydra.types import HydraContext, RunMode
+from omegaconf import DictConfig, OmegaConf
+
+from losslab import interrupts
+from losslab.cli.checks import check_value
+from losslab.cli.compose import CommandLine, Composer, choices_of, parse, to_path
+from losslab.cli.quoting import quote
+from losslab.cli.watch import watching
+from losslab.errors import LosslabError
+from losslab.runs.folders import SweepPlan
+from losslab.runs.job import Job, folder_names, override_key
+from losslab.runs.result import Result
+from losslab.training.pool import run_cohort, run_jobs
+
+MAX_JOBS = 10_000
+
+
+def plan(line: CommandLine, master: DictConfig, folder: Path) -> SweepPlan:
+    """Every job of a grid is checked before any starts."""
+    if "hydra.sweep.subdir" in map(override_key, line.overrides):
+        raise LosslabError("hydra.sweep.subdir cannot be set: a job's folder is named for what varies.")
+    hydra, jobs = master.hydra, []
+    launcher = {str(k): v for k, v in hydra.launcher.items() if k != "_target_"} if _uses_cohorts(master) else {}
+    for key, value in launcher.items():
+        check_value(f"hydra.launcher.{key}", value)
+    if hydra.sweeper._target_.endswith(".BasicSweeper"):
+        listed = [f"{key}={values}" for key, values in (hydra.sweeper.params or {}).items()]
+        own = [override for override in line.overrides if not override.startswith(("hydra.", "hydra/"))]
+        try:
+            (grid,) = BasicSweeper.split_arguments([parse(override) for override in listed + own], None)
+        except HydraException as error:
+            raise LosslabError(f"{error}. A grid takes lists and ranges; intervals need a sweeper plugin.") from error
+        if not 0 < len(grid) <= MAX_JOBS:
+            raise LosslabError(f"The sweep has {len(grid):,} jobs; it may have 1 to {MAX_JOBS:,}.")
+        # The same job twice, as from seed=0,0, would pass for a repeat.
+        jobs = list({str((job.config, job.choices)): job for job in map(line.composer.job, grid)}.values())
+        jobs = [replace(job, folder=folder / name) for job, name in zip(jobs, folder_names(jobs), strict=True)]
+    arguments = [a for a in line.arguments if override_key(a) not in ("hydra.run.dir", "hydra.sweep.dir")]
+    return SweepPlan(folder, arguments, launcher, jobs)
+
+
+def begin(planned: SweepPlan, line: CommandLine, master: DictConfig) -> None:
+    planned.write()
+    if planned.jobs and _uses_cohorts(master):
+        carry_on(planned)
+        return
+    config = line.composer.compose([*line.overrides, f"hydra.sweep.dir={quote(str(planned.folder))}"], RunMode.MULTIRUN)
+    setup: dict[str, Any] = {"hydra_context": HydraContext(line.composer.loader, Callbacks(config)), "config": config}
+    with _reported(planned), interrupts.immediate():
+        if planned.jobs:
+            launcher = Plugins.instance().instantiate_launcher(task_function=task, **setup)
+            launcher.launch([[*job.overrides, f"hydra.sweep.subdir={job.folder.name}"] for job in planned.jobs], 0)
+        else:
+            sweeper = Plugins.instance().instantiate_sweeper(task_function=task, **setup)
+            sweeper.sweep([override for override in line.overrides if not override.startswith(("hydra.", "hydra/"))])
+
+
+def carry_on(planned: SweepPlan) -> None:
+    with _reported(planned):
+        run_jobs(planned.jobs, **planned.launcher)
+
+
+@contextmanager
+def _reported(planned: SweepPlan) -> Iterator[None]:
+    with watching(planned.jobs):
+        yield
+    from losslab.cli.report import report
+
+    with interrupts.immediate():
+        report(planned.folder, feature=True)
+
+
+def task(config: DictConfig) -> float:
+    """Hydra's task function, for launchers other than the default. Returns validation accuracy."""
+    hydra = HydraConfig.get()
+    overrides: Any = OmegaConf.to_container(hydra.overrides.task)
+    job = Composer.create().checked(config, choices_of(hydra), overrides, to_path(hydra.runtime.output_dir))
+    if not Result.of(job).finished:  # Slurm may run a job twice
+        with interrupts.deferred():
+            run_cohort([job])
+    return _accuracy(job)
+
+
+def launch_batch(
+    loader: ConfigLoader, master: DictConfig, batch: Sequence[Sequence[str]], first: int, options: dict[str, Any]
+) -> list[JobReturn]:
+    """The default launcher's answer to a sweeper plugin, which asks for its jobs a batch at a time."""
+    composer, folder = Composer(loader), to_path(master.hydra.sweep.dir)
+    jobs = [composer.job(overrides, folder / f"job-{number}") for number, overrides in enumerate(batch, first)]
+    with interrupts.deferred():
+        run_jobs(jobs, **options)
+    return [JobReturn(job.overrides, status=JobStatus.COMPLETED, _return_value=_accuracy(job)) for job in jobs]
+
+
+def _accuracy(job: Job) -> float:
+    """0 for a job that diverged or failed, so that a search goes on and steers away from it."""
+    return Result.of(job).metrics.get("val/acc", 0.0)
+
+
+def _uses_cohorts(master: DictConfig) -> bool:
+    return master.hydra.launcher._target_.endswith(".CohortLauncher")

@@ -1,0 +1,1 @@
+"""Sources to tensors, and tensors to batches."""

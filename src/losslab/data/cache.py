@@ -1,0 +1,101 @@
+"""Unpacking a published set once into the user's cache, in the layout that torchvision reads."""
+
+import gzip
+import hashlib
+import os
+import tarfile
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+from filelock import FileLock
+
+from losslab.data.download import DownloadError, download, intact
+from losslab.errors import LosslabError
+from losslab.runs import files
+
+
+@dataclass(frozen=True)
+class Archive:
+    name: str
+    md5: str
+    members: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Publication:
+    name: str
+    mirrors: Sequence[str]
+    archives: Sequence[Archive]
+    subfolder: str  # where torchvision looks, below its root
+
+
+def unpacked(publication: Publication, source: Path | None) -> tuple[Path, str]:
+    """A root for torchvision and the checksum of its files, from `source` or else from the web."""
+    home = Path(os.environ.get("LOSSLAB_CACHE") or platformdirs.user_cache_dir("losslab")) / publication.name
+    home.mkdir(parents=True, exist_ok=True)
+    with FileLock(home / ".lock"):
+        found = [
+            path
+            for archive in publication.archives
+            for path in (_find(publication, archive, source) if source else [_fetch(publication, archive, home)])
+        ]
+        root = home / _checksum(found)[:16]  # by content, so that other files never get this copy
+        names = [name for archive in publication.archives for name in archive.members]
+        members, seal = [root / publication.subfolder / name for name in names], root / "checksum"
+        if all(path.is_file() for path in [seal, *members]):
+            checksum = _checksum(members)
+            if seal.read_bytes() == checksum.encode():
+                return root, checksum
+        for path in found:
+            for name, content in _contents(path, names):
+                files.write(root / publication.subfolder / name, content)
+        checksum = _checksum(members)
+        files.write(seal, checksum)
+        return root, checksum
+
+
+def _checksum(paths: Iterable[Path]) -> str:
+    digest = hashlib.sha256()
+    for path in paths:
+        digest.update(path.read_bytes())
+    return digest.hexdigest()
+
+
+def _find(publication: Publication, archive: Archive, source: Path) -> list[Path]:
+    for folder in (source / publication.subfolder, source / "raw", source):
+        for paths in ([folder / archive.name], [folder / name for name in archive.members]):
+            if all(path.is_file() for path in paths):
+                return paths
+    raise LosslabError(f"data.root: {source} holds neither {archive.name} nor {', '.join(archive.members)}.")
+
+
+def _fetch(publication: Publication, archive: Archive, home: Path) -> Path:
+    path = home / archive.name
+    try:
+        if not (path.is_file() and intact(path.read_bytes(), archive.md5)):
+            download(publication.mirrors, path, archive.md5)
+    except DownloadError as error:
+        names = ", ".join(archive.name for archive in publication.archives)
+        raise LosslabError(
+            f"Could not download {publication.name}: {error}.\n"
+            f"Put {names} in {home}, or in any folder that you then give as data.root=FOLDER."
+        ) from error
+    return path
+
+
+def _contents(path: Path, names: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+    try:
+        if path.name.endswith(".tar.gz"):
+            with tarfile.open(path) as tar:
+                for member in tar:
+                    if Path(member.name).name in names and (content := tar.extractfile(member)):
+                        yield Path(member.name).name, content.read()
+        elif path.suffix == ".gz":
+            yield path.stem, gzip.decompress(path.read_bytes())
+        else:
+            yield path.name, path.read_bytes()
+    except (EOFError, gzip.BadGzipFile, tarfile.TarError, zlib.error) as error:
+        raise LosslabError(f"{path} is damaged: {error}.") from error

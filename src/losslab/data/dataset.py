@@ -1,0 +1,65 @@
+"""What every source of data returns."""
+
+import hashlib
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from losslab.data.columns import Columns
+from losslab.data.pixels import Pixels
+from losslab.errors import LosslabError
+
+MAX_CLASSES = 1000
+MAX_VALUES = 2_000_000_000  # samples × features
+
+# The preprocessing that was fitted on the training samples. A checkpoint carries it.
+Encoder = Pixels | Columns
+
+
+@dataclass(frozen=True)
+class Split:
+    x: Tensor  # pictures as bytes [samples, channels, height, width], or floats [samples, features]
+    y: Tensor  # class indices [samples]
+    rows: Tensor  # each sample's place in its source
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    train: Split
+    val: Split  # val and test may be empty
+    test: Split
+    classes: list[str]
+    encoder: Encoder
+    checksum: str
+    notes: list[str] = field(default_factory=list)  # choices made while reading, for the user
+
+    def with_label_noise(self, share: float, seed: int) -> "Dataset":
+        """Give a share of the training samples a wrong class, each wrong class being equally likely."""
+        random, classes = np.random.RandomState(seed), len(self.classes)
+        chosen = random.permutation(len(self.train))[: round(share * len(self.train))]
+        y = self.train.y.clone()
+        y[chosen] = (y[chosen] + torch.from_numpy(random.randint(1, classes, len(chosen)))) % classes
+        return replace(self, train=replace(self.train, y=y))
+
+
+def take(x: Tensor, y: Tensor, rows: Tensor) -> Split:
+    return Split(x.index_select(0, rows), y[rows], rows)
+
+
+def checksum(*tensors: Tensor) -> str:
+    digest = hashlib.sha256()
+    for tensor in tensors:
+        digest.update(tensor.contiguous().numpy().reshape(-1).data)
+    return digest.hexdigest()
+
+
+def check_size(samples: int, features: int, remedy: str) -> None:
+    if samples * features > MAX_VALUES:
+        raise LosslabError(
+            f"{samples:,} samples of {features:,} features exceed the limit of {MAX_VALUES:,} values. {remedy}"
+        )

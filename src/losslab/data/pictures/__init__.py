@@ -1,0 +1,1 @@
+"""Users' pictures: files, digits, labelled folders."""

@@ -1,0 +1,1 @@
+"""Users' tables: file, cells, columns, features."""

@@ -1,0 +1,24 @@
+"""Errors that the user can mend, shown as one message without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class LosslabError(Exception):
+    """Bad input or a bad environment. The message names the cause and, where it can, the remedy."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """A sentence with the nearest choice, and the others where they are few."""
+    choices = list(choices)
+    nearest = difflib.get_close_matches(word, choices, n=1, cutoff=0)
+    hint = f"Did you mean '{nearest[0]}'?" if nearest else ""
+    return f"{hint} Choices: {', '.join(choices)}." if 1 < len(choices) <= 16 else hint
+
+
+def explain(error: BaseException) -> str:
+    if isinstance(error, LosslabError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}: {error.filename}" if error.filename else error.strerror
+    return f"{type(error).__name__}: {error}"

@@ -1,0 +1,79 @@
+"""Figures that set a sweep's settings side by side."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from losslab.evaluation.model import log_probabilities
+from losslab.figures.charts import reliability_line
+from losslab.figures.style import COLORS, MARKERS, canvas, clip, plain_log
+from losslab.studies.study import Panel, Setting
+
+
+def draw(panel: Panel, tuned: Sequence[str]) -> Iterator[Figure]:
+    settings = [setting for setting in panel.settings if setting.chosen.completed][: len(COLORS)]
+    if not settings:
+        return
+    legend_rows = -(-len(settings) // 4)
+    figure, (val, train, loss) = canvas(12, 3.5 + 0.2 * legend_rows, 3, top=0.5 + 0.2 * legend_rows)
+    _over_epochs(val, settings, "val/acc", "Validation accuracy (bands span the seeds)")
+    _over_epochs(train, settings, "train/acc", "Training accuracy")
+    _over_epochs(loss, settings, "train/loss", "Training loss (each on its own scale)")
+    names = [clip(f"{setting.name} ({setting.link})", 48) for setting in settings]
+    figure.legend(train.lines, names, loc="upper center", ncols=4)
+    yield figure
+
+    rates = [key for key in tuned if type(settings[0].chosen.runs[0].job.value(key)) in (int, float)][:1]
+    figure, (*tuning, gradient, calibration) = canvas(4 * (2 + len(rates)), 3.5, 2 + len(rates))
+    for axes, key in zip(tuning, rates, strict=True):
+        _over_grid(axes, settings, key)
+    _over_epochs(gradient, settings, "train/grad_norm", "Gradient norm")
+    for index, setting in enumerate(settings):
+        if tests := list(setting.tests.values()):
+            log_p = log_probabilities(np.concatenate([test.scores for test in tests]), setting.link)
+            correct = np.concatenate([test.correct for test in tests])
+            reliability_line(calibration, log_p.amax(0).exp().numpy(), correct, index)
+    calibration.set_title("Calibration on the test set")
+    yield figure
+
+
+def _line(index: int, points: int) -> dict[str, Any]:
+    return {"color": COLORS[index], "marker": MARKERS[index], "markevery": max(1, points // 10)}
+
+
+def _over_epochs(axes: Axes, settings: Sequence[Setting], metric: str, title: str) -> None:
+    for index, setting in enumerate(settings):
+        seeds: dict[int, list[float]] = {}
+        for run in setting.chosen.completed:
+            for record in run.history:
+                if metric in record:
+                    seeds.setdefault(record["epoch"], []).append(record[metric])
+        low, mean, high = ([summary(values) for values in seeds.values()] for summary in (min, np.mean, max))
+        axes.plot(list(seeds), mean, **_line(index, len(seeds)))
+        axes.fill_between(list(seeds), low, high, color=COLORS[index], alpha=0.18, linewidth=0)
+    axes.set(title=title, xlabel="epoch")
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+    if metric.endswith("acc"):
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    elif axes.dataLim.ymax > 10 * axes.dataLim.ymin > 0:
+        axes.set_yscale("log")
+        plain_log(axes.yaxis)
+
+
+def _over_grid(axes: Axes, settings: Sequence[Setting], key: str) -> None:
+    """Validation accuracy at each value of a tuned key, the other tuned keys being at their best."""
+    for index, setting in enumerate(settings):
+        ranked = sorted(setting.trials, key=lambda trial: trial.rank("val/acc"))
+        best = {trial.runs[0].job.value(key): trial.estimate("val/acc").mean for trial in ranked}
+        axes.plot(sorted(best), [best[value] for value in sorted(best)], **_line(index, 1))
+        chosen = setting.chosen.runs[0].job.value(key), setting.chosen.rank("val/acc")
+        axes.scatter(*chosen, s=110, facecolors="none", edgecolors=COLORS[index])
+    axes.set(title="Validation accuracy (rings mark the choices)", xlabel=key)
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    if axes.dataLim.xmin > 0:
+        axes.set_xscale("log")
+        plain_log(axes.xaxis)

@@ -1,0 +1,1 @@
+"""Heads, links, losses and penalties, in plain torch."""

@@ -1,0 +1,75 @@
+"""Heads map features [batch, features] to scores [batch, rows], and name their link."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from torch import Tensor, nn
+
+ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
+    "relu": nn.ReLU,
+    "leaky_relu": nn.LeakyReLU,
+    "gelu": nn.GELU,
+    "silu": nn.SiLU,
+    "tanh": nn.Tanh,
+    "sigmoid": nn.Sigmoid,
+}
+INITS: dict[str, Callable[[Tensor], Tensor]] = {
+    "zeros": nn.init.zeros_,
+    "kaiming": partial(nn.init.kaiming_normal_, nonlinearity="relu"),
+    "xavier": nn.init.xavier_uniform_,
+}
+
+
+def linear(inputs: int, outputs: int, bias: bool, init: str) -> nn.Linear:
+    layer = nn.Linear(inputs, outputs, bias)
+    if init != "default":
+        INITS[init](layer.weight)
+        if bias:
+            nn.init.zeros_(layer.bias)
+    return layer
+
+
+class Logistic(nn.Sequential):
+    link = "sigmoid"
+
+    def __init__(self, features: int, classes: int, bias: bool = True, init: str = "default") -> None:
+        super().__init__(linear(features, 1 if classes == 2 else classes, bias, init))
+
+
+class Softmax(nn.Sequential):
+    link = "softmax"
+
+    def __init__(self, features: int, classes: int, bias: bool = True, init: str = "default") -> None:
+        super().__init__(linear(features, classes, bias, init))
+
+
+class MLP(nn.Sequential):
+    def __init__(
+        self,
+        features: int,
+        classes: int,
+        hidden: Sequence[int] = (256, 256),
+        activation: str = "relu",
+        dropout: float = 0.0,
+        batch_norm: bool = False,
+        bias: bool = True,
+        init: str = "default",
+        link: str = "auto",
+    ) -> None:
+        super().__init__()
+        self.link = link
+        for width in hidden:
+            self.append(linear(features, width, bias, init))
+            if batch_norm:
+                self.append(nn.BatchNorm1d(width))
+            self.append(ACTIVATIONS[activation]())
+            if dropout:
+                self.append(nn.Dropout(dropout))
+            features = width
+        self.append(linear(features, classes, bias, init))
+
+
+# A checkpoint names its head. Looking the name up here means that loading imports nothing.
+HEADS: dict[str, Callable[..., nn.Module]] = {
+    f"{__name__}.{head.__name__}": head for head in (Logistic, Softmax, MLP)
+}

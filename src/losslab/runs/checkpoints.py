@@ -1,0 +1,96 @@
+"""Checkpoints hold tensors and plain values only, and are enough by themselves to predict."""
+
+import io
+import pickle
+import zipfile
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from losslab.data.columns import Column, Columns
+from losslab.data.dataset import Encoder
+from losslab.data.pixels import Pixels
+from losslab.errors import LosslabError
+from losslab.runs.result import FORMAT, Record, versioned
+
+BEST = Path("checkpoints/best.ckpt")
+LAST = Path("checkpoints/last.ckpt")
+
+Weights = dict[str, Tensor]
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """All of a model but its weights."""
+
+    head: dict[str, Any]  # the `model` group's settings
+    choice: str | None  # and the name of its option
+    link: str
+    classes: list[str]
+    encoder: Encoder
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    weights: Weights
+    epoch: int  # the last one that they were trained in; −1 before any
+    accuracy: float | None = None  # on validation data
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What resuming needs besides the weights."""
+
+    step: int
+    history: list[Record]
+    optimizer: list[dict[str, Any]]  # one state a parameter
+    scaler: dict[str, Any]
+    best: Snapshot | None
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    blueprint: Blueprint
+    snapshot: Snapshot
+    progress: Progress | None = None  # last.ckpt has it
+
+    def to_bytes(self) -> bytes:
+        encoder = "pixels" if isinstance(self.blueprint.encoder, Pixels) else "columns"
+        content = {"format": FORMAT, "model": asdict(self.blueprint), "input": encoder, **vars(self.snapshot)}
+        if self.progress:
+            content["progress"] = vars(self.progress) | {"best": self.progress.best and vars(self.progress.best)}
+        buffer = io.BytesIO()
+        torch.save(content, buffer)
+        return buffer.getvalue()
+
+    @classmethod
+    def read(cls, path: Path) -> "Checkpoint":
+        stored = versioned(_load(path), path)
+        try:
+            model, progress = stored.pop("model"), stored.pop("progress", None)
+            encoder = model.pop("encoder")
+            if stored.pop("input") == "pixels":
+                encoder = Pixels(**encoder)
+            else:
+                encoder = Columns(**encoder | {"columns": [Column(**column) for column in encoder["columns"]]})
+            if progress:
+                progress = Progress(**progress | {"best": progress["best"] and Snapshot(**progress["best"])})
+            return cls(Blueprint(**model, encoder=encoder), Snapshot(**stored), progress)
+        except (KeyError, TypeError, AttributeError) as error:
+            raise LosslabError(f"{path} was not written by losslab.") from error
+
+
+def _load(path: Path) -> Any:
+    content = io.BytesIO(path.read_bytes())
+    try:
+        if zipfile.ZipFile(content).testzip():  # torch does not check the archive's checksums
+            raise zipfile.BadZipFile
+        content.seek(0)
+        return torch.load(content, map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError as error:
+        raise LosslabError(f"{path} holds a pickled object, so it was refused. Nothing in it ran.") from error
+    except (zipfile.BadZipFile, RuntimeError, EOFError, ValueError) as error:
+        raise LosslabError(f"{path} is truncated or damaged, or is not a checkpoint.") from error

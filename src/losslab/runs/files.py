@@ -1,0 +1,54 @@
+"""Writing files so that a reader, or a crash, finds the old content or the new and nothing between."""
+
+import csv
+import io
+import math
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+
+def write_together(files: Mapping[Path, bytes], durable: bool = False) -> None:
+    """Write all files beside their places, then move them in. `durable` also outlasts a power cut."""
+    # A sibling, as a move is atomic only within one file system.
+    drafts = {path: path.with_name(f".{path.name}.part") for path in files}
+    try:
+        for path, content in files.items():
+            try:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with drafts[path].open("wb") as draft:
+                    draft.write(content)
+                    if durable:
+                        draft.flush()
+                        os.fsync(draft.fileno())
+            except OSError as error:
+                raise OSError(error.errno, f"Cannot write ({error.strerror})", str(path)) from error
+        for path, draft_path in drafts.items():
+            draft_path.replace(path)
+    except BaseException:
+        for draft_path in filter(Path.exists, drafts.values()):
+            draft_path.unlink()
+        raise
+
+
+def write(path: Path, content: bytes | str, durable: bool = False) -> None:
+    data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
+    write_together({path: data}, durable)
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(_cell, header))
+    writer.writerows(map(_cell, row) for row in rows)
+    write(path, text.getvalue())
+
+
+_FORMULA = re.compile(r"(?![+-]?([\d.]+([eE][+-]?\d+)?)?$)[=+\-@\t\r]")
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, str):  # an apostrophe keeps a spreadsheet from running the text
+        return f"'{value}" if _FORMULA.match(value) else value
+    return None if isinstance(value, float) and math.isnan(value) else value

@@ -1,0 +1,91 @@
+"""Claiming output folders, and a sweep folder's list of jobs."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from losslab.errors import LosslabError
+from losslab.runs.job import Job
+from losslab.runs.result import RESULT, Result, read_json, write_json
+
+SWEEP = "sweep.json"
+REPORT = "report.html"
+# What a run or a sweep writes. A folder that holds any of these is not free.
+_OURS = (RESULT, SWEEP, "checkpoints", "figures", "scores.npz", "train.log", ".hydra")
+_REPORTS = ("runs.csv", "summary.csv", REPORT)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """The system releases the lock when its process ends, however it ends."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / ".lock")
+    try:
+        lock.acquire(timeout=0.3)
+    except Timeout:
+        raise LosslabError(f"Another process is working in {folder}.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def require_free(folder: Path) -> None:
+    taken = [name for name in _OURS + _REPORTS if (folder / name).exists()]
+    if taken or any(folder.glob(f"*/{RESULT}")):
+        raise LosslabError(
+            f"{folder} already holds {taken[0] if taken else 'runs'}, and is never overwritten. "
+            "Choose another folder, or continue an unfinished one with resume=FOLDER."
+        )
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Hold a free folder. If the input proves bad before any training, leave nothing behind."""
+    require_free(folder)
+    new = not folder.exists()
+    with locked(folder):
+        require_free(folder)
+        try:
+            yield
+        except LosslabError:
+            if not any(folder.glob("*/last.ckpt")) and not any(folder.glob(f"*/{RESULT}")):
+                for path in (folder / name for name in (*_OURS, ".lock")):
+                    shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+                if new and not any(folder.iterdir()):
+                    folder.rmdir()
+            raise
+
+
+@dataclass(frozen=True)
+class SweepPlan:
+    """sweep.json. A sweeper plugin picks its jobs as it goes, so its list is empty."""
+
+    folder: Path
+    arguments: list[str]  # those that reproduce the sweep
+    launcher: dict[str, Any]
+    jobs: Sequence[Job]
+
+    def write(self) -> None:
+        jobs = [vars(job) | {"folder": job.folder.name} for job in self.jobs]
+        write_json(self.folder / SWEEP, {"arguments": self.arguments, "launcher": self.launcher, "jobs": jobs})
+
+    @classmethod
+    def read(cls, folder: Path) -> "SweepPlan":
+        """The planned jobs, then any other runs in the folder."""
+        stored = read_json(folder / SWEEP) if (folder / SWEEP).exists() else {}
+        jobs = [Job(**job | {"folder": folder / Path(job["folder"]).name}) for job in stored.get("jobs", [])]
+        others = {path.parent for path in folder.glob(f"*/{RESULT}")} - {job.folder for job in jobs}
+        jobs += [Result.read(path).job for path in sorted(others)]
+        if not jobs:
+            raise LosslabError(f"{folder} holds no run or sweep." if folder.exists() else f"{folder} does not exist.")
+        return cls(folder, stored.get("arguments", []), stored.get("launcher", {}), jobs)
+
+
+def is_run(folder: Path) -> bool:
+    return (folder / RESULT).exists()

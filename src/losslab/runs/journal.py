@@ -1,0 +1,36 @@
+"""The history as people read it: TensorBoard's curves and train.log."""
+
+from losslab.runs import events, files
+from losslab.runs.job import Job
+from losslab.runs.result import Record, Result
+from losslab.runs.status import LOG
+
+# Every scalar becomes a column of the HParams tab, so only these metrics go there.
+_FINAL = {"best/val_acc": "val/acc", "test/acc": "test/acc", "test/nll": "test/nll", "test/ece": "test/ece"}
+
+
+def epoch_line(record: Record) -> str:
+    shown = [name for name in ("train/loss", "train/penalty", "train/acc", "val/loss", "val/acc") if name in record]
+    values = (f"{name} {record[name]:{'7.2%' if name.endswith('acc') else '.6f'}}" for name in shown)
+    return f"epoch {record['epoch']:>4}  " + "  ".join(values)
+
+
+class Journal:
+    """Starts afresh and is refilled from the history, so a resumed run has no gap and no repeat."""
+
+    def __init__(self, job: Job) -> None:
+        self.log, self.written = job.folder / LOG, 0
+        self.curves = events.EventFile(job.folder, "curves")
+        self.curves.append([(0, events.hyperparameters(job))])
+        files.write(self.log, " ".join(job.overrides) + "\n")
+
+    def catch_up(self, history: list[Record]) -> None:
+        new, self.written = history[self.written :], len(history)
+        self.curves.append((record["epoch"], events.scalars(record)) for record in new)
+        with self.log.open("a") as log:
+            log.writelines(epoch_line(record) + "\n" for record in new)
+
+
+def record_metrics(result: Result) -> None:
+    final = events.scalars({tag: result.metrics.get(name) for tag, name in _FINAL.items()})
+    events.EventFile(result.job.folder, "metrics").append([(max(0, int(result.metrics["epoch"])), final)])

@@ -1,0 +1,35 @@
+"""scores.npz: the best checkpoint's scores, from which metrics, figures and reports follow."""
+
+import io
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from losslab.runs import files
+
+SCORES = "scores.npz"
+
+
+@dataclass(frozen=True)
+class Scored:
+    scores: np.ndarray  # [samples, rows]
+    predictions: np.ndarray
+    labels: np.ndarray
+    rows: np.ndarray  # each sample's place in its source
+
+    @property
+    def correct(self) -> np.ndarray:
+        return self.predictions == self.labels
+
+
+def write_scores(folder: Path, splits: dict[str, Scored]) -> None:
+    buffer = io.BytesIO()
+    np.savez(buffer, **{f"{s}_{key}": array for s, scored in splits.items() for key, array in vars(scored).items()})
+    files.write(folder / SCORES, buffer.getvalue())
+
+
+def read_scores(folder: Path, split: str) -> Scored | None:
+    with np.load(folder / SCORES) as stored:
+        arrays = {key.partition("_")[2]: stored[key] for key in stored if key.startswith(split)}
+    return Scored(**arrays) if arrays else None

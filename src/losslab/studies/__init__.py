@@ -1,0 +1,1 @@
+"""A sweep's results to statistics, and statistics to a report."""

@@ -1,0 +1,1 @@
+"""From jobs to finished run folders, with Lightning."""

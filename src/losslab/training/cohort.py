@@ -1,0 +1,139 @@
+"""Taking a cohort of jobs from wherever their folders stand to their results."""
+
+import logging
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+
+import torch
+from lightning.pytorch import Callback, Trainer
+from lightning.pytorch.plugins.environments import LightningEnvironment
+from lightning.pytorch.utilities.exceptions import MisconfigurationException
+
+from losslab import build, interrupts
+from losslab.data.dataset import Dataset
+from losslab.data.module import DataModule
+from losslab.errors import LosslabError
+from losslab.evaluation.assess import assess, require_same_data
+from losslab.evaluation.model import Model
+from losslab.runs.checkpoints import BEST, LAST, Checkpoint
+from losslab.runs.job import Job
+from losslab.runs.journal import record_metrics
+from losslab.runs.result import Result
+from losslab.runs.scores import write_scores
+from losslab.runs.status import start
+from losslab.training import devices
+from losslab.training.callbacks import CloseEpoch, Resume, Save, Stop
+from losslab.training.classifier import Classifier
+from losslab.training.display import Display, introduce
+from losslab.training.environment import software
+from losslab.training.member import Member, diverged
+
+
+def train_cohort(jobs: Sequence[Job], worker: int = 0, alone: bool = False) -> None:
+    """The caller holds the folders' locks. `alone` is for a run that has the terminal to itself."""
+    interrupts.check()
+    results = [replace(Result.of(job), job=job) for job in jobs]
+    with _quiet(), torch.random.fork_rng(devices=[]):
+        # Until the members are built nothing is written, so bad input leaves a folder as it was.
+        lead = jobs[0]
+        chosen = devices.choose(lead.config["trainer"]["accelerator"], lead.config["trainer"]["devices"], worker)
+        data = build.dataset(lead)
+        members = _members(results, data)
+        batching = build.batching(lead, data, len(chosen.chosen))
+        batches = DataModule(partial(build.dataset, lead), batching, build.augment(lead, data), lead.config["seed"])
+        module = Classifier(members, build.optimizer(lead), build.schedule(lead))
+        callbacks: list[Callback] = [Resume(members), CloseEpoch(), Stop(members, **lead.config["early_stopping"]), Save(members)]
+        if alone:
+            introduce(members[0], data, str(chosen))
+            callbacks += [Display(members[0])] if lead.config["trainer"]["enable_progress_bar"] else []
+        try:
+            trainer = _trainer(lead, data, chosen, callbacks)
+            for member in members:
+                member.result.link = member.blueprint.link
+                member.result.environment = software() | {
+                    "device": str(chosen),
+                    "cohort": len(members),
+                    "threads": torch.get_num_threads(),
+                    "precision": trainer.precision,
+                    "data_checksum": data.checksum,
+                }
+                start(member.result)
+            trainer.fit(module, datamodule=batches)
+        except MisconfigurationException as error:
+            raise LosslabError(f"trainer: {error}") from error
+        finally:
+            interrupts.check()  # under DDP a signal arrives here as the death of a process
+        for job in jobs:
+            _finish(job, data, figures=alone and job.config["figures"])
+            interrupts.check()
+
+
+def _members(results: Sequence[Result], data: Dataset) -> list[Member]:
+    for result in results:
+        require_same_data(result, data)
+    members = [build.member(result, data) for result in results]
+    saved = [Checkpoint.read(path) for result in results if (path := result.job.folder / LAST).exists()]
+    if not all(checkpoint.progress for checkpoint in saved):
+        raise LosslabError(f"{results[0].job.folder / LAST} holds weights only, and no state to resume from.")
+    steps = {c.progress.step for c in saved if c.progress and not diverged(c.progress.history)}
+    if len(saved) == len(members) and len(steps) <= 1:  # members that are out of step start again
+        for member, checkpoint in zip(members, saved, strict=True):
+            member.resume(checkpoint)
+    return members
+
+
+def _trainer(job: Job, data: Dataset, chosen: devices.Devices, callbacks: list[Callback]) -> Trainer:
+    return Trainer(
+        **build.trainer_arguments(job, data),
+        devices=len(chosen.chosen),
+        strategy=chosen.strategy(),
+        plugins=[LightningEnvironment()] if len(chosen.chosen) == 1 else [],
+        callbacks=callbacks,
+        default_root_dir=job.folder,
+        logger=False,
+        enable_checkpointing=False,
+        enable_progress_bar=False,
+        enable_model_summary=False,
+        use_distributed_sampler=False,
+    )
+
+
+def _finish(job: Job, data: Dataset, figures: bool) -> None:
+    """Score the best checkpoint as it lies on disk, once, the way that `eval` would."""
+    result = Result.read(job.folder)
+    if diverged(result.history):
+        result.status = "diverged"
+    else:
+        checkpoint = Checkpoint.read(job.folder / BEST)
+        model = Model.restore(checkpoint, build.head_class(job))
+        splits, metrics = assess(model, data)
+        epoch = checkpoint.snapshot.epoch
+        record = result.history[epoch] if epoch >= 0 else {}
+        result.metrics = {"epoch": epoch} | {k: record[k] for k in ("train/loss", "train/acc") if k in record} | metrics
+        write_scores(job.folder, splits)
+        record_metrics(result)
+        if figures:
+            from losslab.figures.gallery import draw_run
+
+            draw_run(result, model, data)
+        result.status = "completed"
+    result.write()
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Without Lightning's tips, and its warnings about data loaders and loggers that are not in use."""
+    loggers = [logging.getLogger(name) for name in ("lightning.pytorch", "lightning.fabric")]
+    levels = [logger.level for logger in loggers]
+    for logger in loggers:
+        logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="lightning")
+            yield
+    finally:
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)

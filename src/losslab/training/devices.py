@@ -1,0 +1,55 @@
+"""From `trainer.accelerator` and `trainer.devices` to devices that exist."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from lightning.pytorch.accelerators import Accelerator, CPUAccelerator, CUDAAccelerator, MPSAccelerator
+from lightning.pytorch.plugins.environments import LightningEnvironment
+from lightning.pytorch.strategies import DDPStrategy, SingleDeviceStrategy, Strategy
+from lightning.pytorch.utilities.exceptions import MisconfigurationException
+
+from losslab.errors import LosslabError
+
+_KINDS: dict[str, type[Accelerator]] = {"cuda": CUDAAccelerator, "mps": MPSAccelerator, "cpu": CPUAccelerator}
+_MEANING = {"auto": list(_KINDS), "gpu": ["cuda", "mps"]}
+
+
+@dataclass(frozen=True)
+class Devices:
+    kind: str
+    chosen: Sequence[torch.device]
+
+    def __str__(self) -> str:
+        return self.kind if len(self.chosen) == 1 else f"{len(self.chosen)} x {self.kind}"
+
+    def strategy(self) -> Strategy:
+        accelerator = _KINDS[self.kind]()
+        if len(self.chosen) == 1:
+            return SingleDeviceStrategy(self.chosen[0], accelerator)
+        # Spawned, as Lightning's other way runs the whole command again in each process. The plain
+        # environment keeps a Slurm job from being taken for one rank of a larger run.
+        return DDPStrategy(accelerator, list(self.chosen), LightningEnvironment(), start_method="spawn")
+
+
+def kind_of(accelerator: str) -> str:
+    for kind in _MEANING.get(accelerator, [accelerator]):
+        if _KINDS[kind].is_available():
+            return kind
+    available = ", ".join(kind for kind in _KINDS if _KINDS[kind].is_available())
+    raise LosslabError(f"trainer.accelerator={accelerator}: there is no such device here. Available: {available}.")
+
+
+def count(kind: str) -> int:
+    return _KINDS[kind].auto_device_count()
+
+
+def choose(accelerator: str, devices: int | str | list[int], worker: int = 0) -> Devices:
+    """A sweep's workers take turns at the devices of their kind, unless the job names its own."""
+    kind = kind_of(accelerator)
+    family = _KINDS[kind]
+    try:
+        present = family.get_parallel_devices(family.parse_devices(count(kind) if devices in (1, "auto") else devices))
+    except (MisconfigurationException, TypeError) as error:
+        raise LosslabError(f"trainer.devices={devices} does not suit {kind}, of which there is {count(kind)}.") from error
+    return Devices(kind, [present[worker % len(present)]] if devices == 1 else present)

@@ -1,0 +1,76 @@
+"""What a single run shows while it trains."""
+
+import math
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from lightning.pytorch import Callback, LightningModule, Trainer
+
+from losslab import terminal
+from losslab.data.dataset import Dataset
+from losslab.models.links import LINKS, predicted
+from losslab.models.losses import one_hot
+from losslab.runs.journal import epoch_line
+from losslab.training.member import Member
+
+LINES = 15  # a long run shows only every n-th epoch
+
+
+@torch.no_grad()
+def introduce(member: Member, data: Dataset, device: str) -> None:
+    """The check before training: an untrained model should be near chance, and near the loss of zero scores."""
+    choices, link = member.result.job.choices, LINKS[member.blueprint.link]
+    for note in data.notes:
+        terminal.say(note)
+    terminal.say(
+        f"{choices['data']}: {len(data.train):,} training, {len(data.val):,} validation and {len(data.test):,} "
+        f"test samples; {data.encoder.width:,} features, {len(data.classes)} classes"
+    )
+    count = sum(parameter.numel() for parameter in member.head.parameters())
+    terminal.say(
+        f"{choices['model']} with {count:,} parameters; {choices['loss']} loss, {member.blueprint.link} link; on {device}"
+    )
+    if member.progress.history:
+        terminal.say(f"Resuming after epoch {len(member.progress.history) - 1}.")
+        return
+    sample = slice(None, None, math.ceil(len(data.train) / 2000))
+    z, y = member.head.eval()(data.encoder.features(data.train.x[sample])).T, data.train.y[sample]
+    member.head.train()
+    t = one_hot(y, len(data.classes), z.dtype)
+    initial, expected = (member.loss(scores, t, link).mean() for scores in (z, torch.zeros_like(z)))
+    terminal.say(
+        f"Untrained: accuracy {(predicted(z) == y).float().mean():.1%} (chance {1 / len(data.classes):.1%}), "
+        f"loss {initial:.4f} (expected {expected:.4f}, that of zero scores)"
+    )
+
+
+@dataclass
+class Display(Callback):
+    member: Member
+    bar: Any = None
+
+    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
+        if trainer.is_global_zero:
+            steps = trainer.estimated_stepping_batches
+            self.bar, self.clock = terminal.progress_bar(), time.monotonic()
+            self.task = self.bar.add_task("", total=steps if 0 < steps < math.inf else None)
+            self.bar.start()
+
+    def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
+        if self.bar and time.monotonic() - self.clock > 0.1:
+            self.bar.update(self.task, completed=trainer.global_step, description=f"epoch {trainer.current_epoch}")
+            self.clock = time.monotonic()
+
+    def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
+        epoch, epochs = trainer.current_epoch, trainer.max_epochs or -1
+        every = 1 if epochs <= LINES else 10 ** round(math.log10(epochs / LINES) + 0.35)
+        if self.bar and (epoch % every == 0 or epoch + 1 == epochs or trainer.should_stop):
+            terminal.say(epoch_line(self.member.progress.history[-1]))
+
+    def on_train_end(self, *_: Any, **__: Any) -> None:
+        if self.bar:
+            self.bar.stop()
+
+    on_exception = on_train_end

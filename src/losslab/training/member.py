@@ -1,0 +1,68 @@
+"""One job's part in a cohort: its model, its objective, and how far it has come."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+from torch import Tensor, nn
+
+from losslab.models.losses import Loss
+from losslab.models.penalties import Penalty
+from losslab.runs.checkpoints import Blueprint, Checkpoint, Progress, Snapshot, Weights
+from losslab.runs.result import Record, Result
+
+
+@dataclass
+class Member:
+    result: Result
+    blueprint: Blueprint
+    head: nn.Module
+    loss: Loss
+    penalty: Penalty
+    lr: float
+    weight_decay: float
+    best: Snapshot | None = None
+    checkpoint: Checkpoint = field(init=False)  # as of the last whole epoch: what a stop saves
+
+    def __post_init__(self) -> None:
+        self.resume(Checkpoint(self.blueprint, Snapshot(self._weights(), -1), Progress(0, [], [], {}, None)))
+
+    @property
+    def progress(self) -> Progress:
+        assert self.checkpoint.progress
+        return self.checkpoint.progress
+
+    @property
+    def diverged(self) -> bool:
+        return diverged(self.progress.history)
+
+    def resume(self, checkpoint: Checkpoint) -> None:
+        self.checkpoint = checkpoint
+        self.head.load_state_dict(checkpoint.snapshot.weights)
+        self.best = self.progress.best
+
+    def validated(self, epoch: int, accuracy: float, loss: float) -> None:
+        if math.isfinite(loss) and not self.diverged and (not self.best or accuracy > (self.best.accuracy or 0)):
+            self.best = Snapshot(self._weights(), epoch, accuracy)
+
+    def end_epoch(self, record: Record, step: int, optimizer: list[dict[str, Any]], scaler: dict[str, Any]) -> None:
+        if self.diverged:
+            return  # it keeps its place in the stack, so that the others' arithmetic stays the same
+        snapshot = Snapshot(self._weights(), record["epoch"], record.get("val/acc"))
+        total = sum(record.values()) + sum(float(w.sum()) for w in snapshot.weights.values())
+        if not math.isfinite(total):
+            record, snapshot, optimizer = record | {"diverged": True}, self.checkpoint.snapshot, []
+        states = [{key: _copy(value) for key, value in state.items()} for state in optimizer]
+        progress = Progress(step, [*self.progress.history, record], states, scaler, self.best)
+        self.checkpoint = Checkpoint(self.blueprint, snapshot, progress)
+
+    def _weights(self) -> Weights:
+        return {name: _copy(tensor) for name, tensor in self.head.state_dict().items()}
+
+
+def diverged(history: list[Record]) -> bool:
+    return bool(history) and "diverged" in history[-1]
+
+
+def _copy(value: Any) -> Any:
+    return value.detach().to("cpu", copy=True) if isinstance(value, Tensor) else value

@@ -1,0 +1,60 @@
+"""Dividing a sweep into cohorts, and the machine among workers.
+
+The plan follows from all of the sweep's jobs, finished or not. A resumed sweep therefore has the
+same cohorts and threads, and with them the same rounding.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import loky
+import psutil
+import torch
+
+from losslab import build
+from losslab.errors import LosslabError
+from losslab.runs.job import Job
+from losslab.training import devices
+
+WORKER_BYTES = 2 << 30
+
+
+@dataclass(frozen=True)
+class Plan:
+    cohorts: list[list[Job]]
+    workers: int
+    threads: int  # of each worker
+
+
+def plan(jobs: Sequence[Job], workers: int | str, cohort_size: int, cohort_megabytes: int) -> Plan:
+    kinds = {devices.kind_of(job.config["trainer"]["accelerator"]) for job in jobs}
+    groups: dict[object, list[Job]] = {}
+    for job in sorted(jobs, key=lambda job: (str(job.config["data"]), str(job.config["loss"]), job.text("model.link"))):
+        groups.setdefault(build.cohort_key(job) or job.folder, []).append(job)
+
+    cohorts, errors = [], []
+    for group in groups.values():
+        try:
+            fitting = (cohort_megabytes << 20) // build.member_bytes(group[0], build.dataset(group[0]))
+        except LosslabError as error:
+            fitting = 1
+            errors.append(error)
+        cohorts += _divide(group, math.ceil(len(group) / max(1, min(cohort_size, fitting))))
+    if len(errors) == len(groups):
+        raise errors[0]  # no job can run
+
+    cores = min(torch.get_num_threads(), loky.cpu_count())
+    if any(map(build.several_devices, jobs)):
+        workers = 1
+    elif workers == "auto":
+        room = max(1, psutil.virtual_memory().total // WORKER_BYTES)
+        workers = min(cores if kinds == {"cpu"} else max(map(devices.count, kinds)), room)
+    workers = min(int(workers), len(cohorts))
+    if len(cohorts) % workers == 1 and len(cohorts[-1]) >= workers:  # or all but one would wait for it
+        cohorts[-1:] = _divide(cohorts[-1], workers)
+    return Plan(cohorts, workers, max(1, cores // workers))
+
+
+def _divide(jobs: list[Job], parts: int) -> list[list[Job]]:
+    return [jobs[len(jobs) * i // parts : len(jobs) * (i + 1) // parts] for i in range(parts)]

@@ -6,10 +6,3 @@ defaults:
 
 hydra:
   output_subdir: null
-  help:
-    template: |
-      ${hydra.help.header}
-      Settings (key=value):
-
-      $CONFIG
-      --config-dir DIR adds your own options; --hydra-help lists the other flags.

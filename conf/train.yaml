@@ -75,7 +75,3 @@ hydra:
         losslab train -m model=logistic,softmax,mlp loss=mse,bce,ce
         losslab train experiment=compare_losses
         losslab train resume=DIR
-
-      Groups (group=option):
-
-      $APP_CONFIG_GROUPS

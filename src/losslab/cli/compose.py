@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +55,18 @@ class Composer:
         HydraConfig.instance().set_config(config)
         return config
 
+    def help(self, overrides: Sequence[str]) -> str:
+        """Hydra's own help takes a second to list the groups."""
+        config, repository = self.compose(overrides), self.loader.repository  # type: ignore[attr-defined]
+        groups = [f"{group}: {', '.join(repository.get_group_options(group))}\n" for group in choices_of(config.hydra)]
+        return "\n".join([
+            config.hydra.help.header.replace("losslab ", terminal.program),
+            *(["Groups (group=option):\n", "".join(groups)] if groups else []),
+            "Settings (key=value):\n",
+            OmegaConf.to_yaml(self._resolved(config)),
+            "--config-dir DIR adds your own options; --hydra-help lists the other flags.",
+        ])  # fmt: skip
+
     def settings(self, overrides: Sequence[str]) -> Config:
         """The configuration of a command other than `train`."""
         settings = self._resolved(self.compose(overrides))
@@ -64,12 +76,12 @@ class Composer:
                 raise unknown_key(key, known)
         return settings
 
-    def job(self, overrides: Sequence[str], folder: Path = Path()) -> Job:
+    def job(self, overrides: Sequence[str], folder: Path = Path(), composed: DictConfig | None = None) -> Job:
         """Composing takes some 50 ms, so jobs that differ only in plain values share one composition."""
         values = {o.key_or_group: o.value() for o in map(parse, overrides) if self._is_plain_value(o)}
         shape = tuple(override_key(o) if override_key(o) in values else o for o in overrides)
         if shape not in self._composed:
-            config = self.compose(overrides)
+            config = composed or self.compose(overrides)
             choices = choices_of(config.hydra)
             with open_dict(config):
                 del config["hydra"]
@@ -93,8 +105,9 @@ class Composer:
 
     def _resolved(self, config: DictConfig) -> Any:
         with self._explained([]):
-            task = OmegaConf.masked_copy(config, [str(k) for k in config if k != "hydra"]) if "hydra" in config else config
-            return OmegaConf.to_container(task, resolve=True, throw_on_missing=True)
+            values = {key: config[key] for key in config if key != "hydra"}
+            plain = partial(OmegaConf.to_container, resolve=True, throw_on_missing=True)
+            return {key: plain(value) if OmegaConf.is_config(value) else value for key, value in values.items()}
 
     def _is_plain_value(self, override: Override) -> bool:
         key = override.key_or_group
@@ -164,7 +177,7 @@ class CommandLine:
         hydra = Hydra(name, composer.loader)
         with composer._explained(overrides):
             if flags.help:
-                hydra.app_help(composer.name, parser, flags)
+                terminal.say(composer.help(overrides))
             elif flags.hydra_help:
                 hydra.hydra_help(composer.name, parser, flags)
             elif flags.cfg:

@@ -8,7 +8,7 @@ from hydra.types import RunMode
 
 from losslab import interrupts, terminal
 from losslab.cli import resume, summaries, sweep
-from losslab.cli.compose import CommandLine, to_path
+from losslab.cli.compose import CommandLine, parse, to_path
 from losslab.errors import LosslabError
 from losslab.runs.folders import SWEEP, SweepPlan, claimed, is_run
 from losslab.runs.job import Job, override_key
@@ -42,7 +42,8 @@ def train(arguments: Sequence[str]) -> Path:
         with _resumable(folder, line), claimed(folder):
             sweep.begin(planned, line, master)
     else:
-        job = line.composer.job(line.overrides, folder)
+        swept = any(parse(override).is_sweep_override() for override in line.overrides)  # an error: composing says so
+        job = line.composer.job(line.overrides, folder, None if swept else master)
         with _resumable(folder, line), claimed(folder):
             start(Result(job))
             _run(job)

@@ -35,6 +35,10 @@ class Classifier(LightningModule):
         self.tally = Tally()
         self.validation: dict[str, list[float]] = {}
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        # Lightning sets this one forty times a step, and nn.Module's checks add up to a tenth of it.
+        (object if name == "_current_fx_name" else LightningModule).__setattr__(self, name, value)
+
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         interrupts.check()
         losses = self._judge(batch, self.tally, "train")

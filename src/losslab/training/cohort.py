@@ -1,6 +1,7 @@
 """Taking a cohort of jobs from wherever their folders stand to their results."""
 
 import logging
+import os
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -25,11 +26,15 @@ from losslab.runs.result import Result
 from losslab.runs.scores import write_scores
 from losslab.runs.status import start
 from losslab.training import devices
-from losslab.training.callbacks import CloseEpoch, Resume, Save, Stop
+from losslab.training.course import Course
 from losslab.training.classifier import Classifier
 from losslab.training.display import Display, introduce
 from losslab.training.environment import software
 from losslab.training.member import Member, diverged
+
+# Importing Lightning turns this on, for forked processes, which losslab does not use. Without a
+# driver it makes every optimiser step search for one.
+os.environ.pop("PYTORCH_NVML_BASED_CUDA_CHECK", None)
 
 
 def train_cohort(jobs: Sequence[Job], worker: int = 0, alone: bool = False) -> None:
@@ -45,7 +50,7 @@ def train_cohort(jobs: Sequence[Job], worker: int = 0, alone: bool = False) -> N
         batching = build.batching(lead, data, len(chosen.chosen))
         batches = DataModule(partial(build.dataset, lead), batching, build.augment(lead, data), lead.config["seed"])
         module = Classifier(members, build.optimizer(lead), build.schedule(lead))
-        callbacks: list[Callback] = [Resume(members), CloseEpoch(), Stop(members, **lead.config["early_stopping"]), Save(members)]
+        callbacks: list[Callback] = [Course(module, **lead.config["early_stopping"])]
         if alone:
             introduce(members[0], data, str(chosen))
             callbacks += [Display(members[0])] if lead.config["trainer"]["enable_progress_bar"] else []

@@ -1,0 +1,13 @@
+# @package _global_
+# python -m src.train experiment=compare_losses        (add model=mlp, data=fashion_mnist, ...)
+# Four losses, each at the best of five rates, over three seeds: which wins, and is it more than noise?
+defaults:
+  - override /model: softmax
+
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      loss: mse,bce,ce,hinge
+      optimizer.lr: 2e-4,1e-3,4e-3,2e-2,1e-1
+      seed: 0,1,2

@@ -1,0 +1,60 @@
+"""Where training starts from, when it stops, and when it is saved.
+
+This is one callback and not three, because each adds some 30 µs to every step.
+"""
+
+from dataclasses import dataclass
+
+from lightning.pytorch import Callback, LightningModule, Trainer
+
+from losslab.training.classifier import Classifier
+from losslab.training.saving import Saver
+
+
+@dataclass
+class Course(Callback):
+    classifier: Classifier
+    patience: int | None
+    monitor: str
+    saver: Saver | None = None  # only the first process has one
+
+    def on_fit_start(self, trainer: Trainer, module: LightningModule) -> None:
+        self._resume(trainer)
+        self._stop_if_due(trainer)
+        if trainer.is_global_zero:
+            self.saver = Saver(self.classifier.members)
+
+    def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
+        self.classifier.close_epoch()  # here, since the module's own hook would run after this one
+        self._stop_if_due(trainer)
+        if self.saver:
+            self.saver.save_if_due()
+
+    def on_fit_end(self, trainer: Trainer, module: LightningModule) -> None:
+        if self.saver:
+            self.saver.save()
+
+    def on_exception(self, trainer: Trainer, module: LightningModule, exception: BaseException) -> None:
+        if self.saver and not isinstance(exception, OSError):
+            self.saver.save()
+
+    def _resume(self, trainer: Trainer) -> None:
+        """Lightning's own checkpoints hold a whole module, and a cohort keeps one for each member."""
+        progress = max((member.progress for member in self.classifier.members), key=lambda progress: progress.step)
+        epochs, loop = trainer.fit_loop.epoch_progress.current, trainer.fit_loop.epoch_loop
+        epochs.ready = epochs.started = epochs.processed = epochs.completed = len(progress.history)
+        loop.automatic_optimization.optim_progress.optimizer.step.total.completed = progress.step
+        if progress.scaler:
+            trainer.precision_plugin.load_state_dict(progress.scaler)
+
+    def _stop_if_due(self, trainer: Trainer) -> None:
+        """Both reasons follow from the history, so they survive a resume."""
+        members = self.classifier.members
+        if trainer.strategy.broadcast(all(member.diverged for member in members)):
+            trainer.fit_loop.min_epochs, trainer.fit_loop.epoch_loop.min_steps = 0, None
+            trainer.should_stop = True
+        elif self.patience:
+            sign = 1 if self.monitor == "val/acc" else -1
+            values = [sign * record[self.monitor] for record in members[0].progress.history if self.monitor in record]
+            waited = len(values) - 1 - values.index(max(values)) if values else 0
+            trainer.should_stop |= trainer.strategy.broadcast(waited >= self.patience)

@@ -63,9 +63,9 @@ compare:
 
 hydra:
   run:
-    dir: outputs/${now:%Y-%m-%d_%H-%M-%S}_${unique:}
+    dir: ${new_output:}
   sweep:
-    dir: outputs/${now:%Y-%m-%d_%H-%M-%S}_${unique:}_sweep
+    dir: ${new_output:}_sweep
     subdir: job-${hydra.job.num} # for sweeper plugins; a grid names each job for what varies
   help:
     header: |

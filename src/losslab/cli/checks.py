@@ -7,7 +7,7 @@ from typing import Any
 from losslab.cli.rules import RULES
 from losslab.cli.shipped import GROUPS, common_keys, targets, unknown_key
 from losslab.errors import LosslabError, suggest
-from losslab.runs.job import Config, Job, flatten
+from losslab.runs.job import Config, Job, flatten, override_key
 
 
 def check(job: Job, referenced: Iterable[str] = ()) -> None:
@@ -29,6 +29,11 @@ def check(job: Job, referenced: Iterable[str] = ()) -> None:
         check_value(key, flat[key])
     check_compared(job, job.config["compare"])
     _check_combinations(flat)
+
+
+def check_stored(job: Job) -> None:
+    """A stored config is resolved, so it no longer shows which added keys an interpolation read."""
+    check(job, referenced=[override_key(override) for override in job.overrides])
 
 
 def check_value(key: str, value: Any) -> None:

@@ -1,7 +1,6 @@
 """Command lines to configurations, through Hydra."""
 
 import re
-import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -25,10 +24,11 @@ from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from losslab import __version__, terminal
-from losslab.cli.checks import check
+from losslab.cli.checks import check, check_value
 from losslab.cli.quoting import quote_override
 from losslab.cli.shipped import CONF, unknown_key
 from losslab.errors import LosslabError, suggest
+from losslab.runs.folders import new_output
 from losslab.runs.job import Config, Job, flatten, override_key
 
 
@@ -46,7 +46,7 @@ class Composer:
                 raise LosslabError(f"--config-dir: {config_dir} is not a folder.")
             search_path.prepend("command-line", f"file://{Path(config_dir).resolve()}", SearchPathQuery("schema"))
         version.setbase("1.3")
-        OmegaConf.register_new_resolver("unique", lambda: secrets.token_hex(3), use_cache=True, replace=True)
+        OmegaConf.register_new_resolver("new_output", lambda: str(new_output()), use_cache=True, replace=True)
         return cls(Hydra(name, ConfigLoaderImpl(search_path)).config_loader, name)
 
     def compose(self, overrides: Sequence[str], mode: RunMode = RunMode.RUN) -> DictConfig:
@@ -192,6 +192,9 @@ class CommandLine:
 
     def settings(self, *required: str) -> Config:
         settings = self.composer.settings(self.overrides)
+        for key, value in flatten(settings).items():
+            if value is not None:
+                check_value(key, value)
         for key in required:
             if not settings[key]:
                 raise LosslabError(f"{key}=... is missing. See {terminal.command(self.composer.name, '--help')}")

@@ -9,7 +9,7 @@ from pathlib import Path
 from omegaconf import OmegaConf
 
 from losslab import terminal
-from losslab.cli.checks import check, check_value
+from losslab.cli.checks import check_stored, check_value
 from losslab.cli.compose import CommandLine, parse, to_path
 from losslab.cli.quoting import quote_override
 from losslab.cli.trust import require_trusted
@@ -85,7 +85,7 @@ def _revived(job: Job, line: CommandLine, original: list[str]) -> Job:
             )
     revived = replace(job, config=config)
     require_trusted(line.composer, config, job.choices, job.folder, line.overrides)
-    check(revived, referenced=[override_key(override) for override in job.overrides])
+    check_stored(revived)
     return revived
 
 

@@ -1,6 +1,9 @@
 """What every source of data returns."""
 
 import hashlib
+import math
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -63,3 +66,16 @@ def check_size(samples: int, features: int, remedy: str) -> None:
         raise LosslabError(
             f"{samples:,} samples of {features:,} features exceed the limit of {MAX_VALUES:,} values. {remedy}"
         )
+
+
+def check_classes(classes: int, samples: int, source: str, remedy: str) -> None:
+    if not 2 <= classes <= min(MAX_CLASSES, max(10, samples // 2)):
+        raise LosslabError(
+            f"Found {classes:,} classes among {samples:,} samples in {source}. A classifier needs 2 to "
+            f"{MAX_CLASSES:,} classes, and on average two samples of each. {remedy}"
+        )
+
+
+def natural_order(names: Iterable[str]) -> list[str]:
+    """Numbers by their value, then words."""
+    return sorted(names, key=lambda name: (float(name) if re.fullmatch(r"-?\d+(\.\d+)?", name) else math.inf, name))

@@ -1,9 +1,15 @@
-"""Scoring a model on its run's own data. Training and `eval` share this, so they agree exactly."""
+"""Scoring a model on labelled data. Training and `eval` share this, so they agree exactly."""
 
-from losslab.data.dataset import Dataset
-from losslab.errors import LosslabError
+from pathlib import Path
+
+import torch
+
+from losslab.data.dataset import Dataset, Split
+from losslab.data.pixels import Pixels
+from losslab.errors import LosslabError, suggest
 from losslab.evaluation.metrics import measure, sparsity
 from losslab.evaluation.model import Model
+from losslab.runs.checkpoints import Blueprint
 from losslab.runs.result import Result
 from losslab.runs.scores import Scored
 
@@ -11,6 +17,23 @@ from losslab.runs.scores import Scored
 def assess(model: Model, data: Dataset) -> tuple[dict[str, Scored], dict[str, float]]:
     splits = {name: model.score(split) for name, split in (("val", data.val), ("test", data.test)) if len(split)}
     return splits, measure(splits, model.blueprint.link) | {"weights/sparsity": sparsity(model.head)}
+
+
+def labelled(path: Path, blueprint: Blueprint, encoding: str | None, decimal: str) -> Split:
+    """A labelled table or picture folder, as the model's input."""
+    from losslab.data.pictures.folder import labelled_pictures, read_pictures
+    from losslab.evaluation.rows import Rows
+
+    encoder, classes = blueprint.encoder, blueprint.classes
+    if path.is_dir() and isinstance(encoder, Pixels):
+        paths, labels = labelled_pictures(path)
+        for label in set(labels) - set(classes):
+            raise LosslabError(f"{path / label} is not named for one of the run's classes. {suggest(label, classes)}")
+        x, y = read_pictures(paths, encoder), torch.tensor([classes.index(label) for label in labels])
+    else:
+        inputs, y = Rows(encoder, encoding, decimal).read(path, classes)
+        x = inputs.x
+    return Split(x, y, torch.arange(len(y)))
 
 
 def require_same_data(result: Result, data: Dataset) -> None:

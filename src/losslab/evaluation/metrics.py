@@ -18,9 +18,10 @@ BINS = 15  # of confidence, for the calibration error
 NEAR_ZERO = 1e-3  # a weight below this counts as pruned
 
 
-def measure(splits: dict[str, Scored], link: str, temperature: float | None = None) -> dict[str, float]:
-    """Each split's metrics. The temperature, unless given, is fitted on the validation split."""
+def measure(splits: dict[str, Scored], link: str) -> dict[str, float]:
+    """Each split's metrics. The temperature is fitted on the validation split."""
     metrics: dict[str, float] = {}
+    temperature = None
     for name, scored in splits.items():
         log_p, y = log_probabilities(scored.scores, link), torch.from_numpy(scored.labels)
         if name == "val":
@@ -41,6 +42,13 @@ def confusion(scored: Scored, classes: int) -> np.ndarray:
     """Counts, [true class, predicted class]."""
     guesses, y = torch.from_numpy(scored.predictions), torch.from_numpy(scored.labels)
     return classification.multiclass_confusion_matrix(guesses, y, classes, validate_args=False).numpy()
+
+
+def per_class(scored: Scored, classes: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Precision, recall and samples. A share of nothing is NaN."""
+    counts = confusion(scored, classes)
+    with np.errstate(invalid="ignore"):
+        return counts.diagonal() / counts.sum(0), counts.diagonal() / counts.sum(1), counts.sum(1)
 
 
 def accuracy_interval(correct: int, count: int) -> tuple[float, float]:

@@ -24,7 +24,8 @@ def curves(history: Sequence[Record]) -> Figure:
         axes.set(title=title, xlabel="epoch")
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
     both[1].yaxis.set_major_formatter(PercentFormatter(1))
-    both[0].legend()
+    if history:
+        both[0].legend()
     return figure
 
 

@@ -1,6 +1,7 @@
 """Choosing a run's figures, and writing them as PNG files and for TensorBoard."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -17,30 +18,38 @@ from losslab.models.links import predicted
 from losslab.models.penalties import weights
 from losslab.runs import events, files
 from losslab.runs.checkpoints import BEST, Checkpoint
-from losslab.runs.result import Result
+from losslab.runs.result import Record, Result
 
 
 def draw_featured(results: Sequence[Result]) -> None:
     for result in results:
         model = Model.restore(Checkpoint.read(result.job.folder / BEST), build.head_class(result.job))
-        draw_run(result, model, build.dataset(result.job))
+        draw_run(result.job.folder, result.history, model, build.dataset(result.job))
 
 
-def draw_run(result: Result, model: Model, data: Dataset) -> None:
-    folder, epoch = result.job.folder, max(0, len(result.history) - 1)
+def draw_run(folder: Path, history: Sequence[Record], model: Model, data: Dataset) -> None:
     splits = {"test": data.test, "validation": data.val, "training": data.train}
     name = next(name for name, split in splits.items() if len(split))
     with styled():
-        figures = dict([*_of_model(model, data), *of_split(model, splits[name], name)])
-        figures |= {"curves": charts.curves(result.history)} if result.history else {}
-        pngs = {name: render(figure) for name, figure in figures.items()}
-    files.write_together({folder / f"figures/{name}.png": png for name, png in pngs.items()})
+        pngs = _write(folder, [("curves", charts.curves(history)), *_of_model(model, data)])
+    pngs |= draw_split(folder, model, splits[name], name)
     summaries = [events.image(f"figures/{name}", png) for name, png in pngs.items()]
     summaries += [events.histogram(f"weights/{name}", values) for name, values in _layers(model).items()]
-    events.EventFile(folder, "figures").append((epoch, summary) for summary in summaries)
+    events.EventFile(folder, "figures").append((max(0, len(history) - 1), summary) for summary in summaries)
 
 
-def of_split(model: Model, split: Split, name: str) -> Iterator[tuple[str, Figure]]:
+def draw_split(folder: Path, model: Model, split: Split, name: str) -> dict[str, bytes]:
+    with styled():
+        return _write(folder, _of_split(model, split, name))
+
+
+def _write(folder: Path, figures: Iterable[tuple[str, Figure]]) -> dict[str, bytes]:
+    pngs = {name: render(figure) for name, figure in figures}
+    files.write_together({folder / f"figures/{name}.png": png for name, png in pngs.items()})
+    return pngs
+
+
+def _of_split(model: Model, split: Split, name: str) -> Iterator[tuple[str, Figure]]:
     scored, classes = model.score(split), model.blueprint.classes
     log_confidence = log_probabilities(scored.scores, model.blueprint.link).amax(0).numpy()
     confidence = np.exp(log_confidence)

@@ -1,6 +1,8 @@
 """Claiming output folders, and a sweep folder's list of jobs."""
 
+import secrets
 import shutil
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,6 +20,11 @@ REPORT = "report.html"
 # What a run or a sweep writes. A folder that holds any of these is not free.
 _OURS = (RESULT, SWEEP, "checkpoints", "figures", "scores.npz", "train.log", ".hydra")
 _REPORTS = ("runs.csv", "summary.csv", REPORT)
+
+
+def new_output() -> Path:
+    """A name that sorts by time. Its random end keeps simultaneous starts apart."""
+    return Path("outputs", f"{time.strftime('%Y-%m-%d_%H-%M-%S')}_{secrets.token_hex(3)}")
 
 
 @contextmanager

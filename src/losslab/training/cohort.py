@@ -123,7 +123,7 @@ def _finish(job: Job, data: Dataset, figures: bool) -> None:
         if figures:
             from losslab.figures.gallery import draw_run
 
-            draw_run(result, model, data)
+            draw_run(job.folder, result.history, model, data)
         result.status = "completed"
     result.write()
 

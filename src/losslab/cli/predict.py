@@ -1,0 +1,60 @@
+"""`predict`: a run's classes for pictures or a table's rows."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from losslab import terminal
+from losslab.cli.compose import CommandLine, to_path
+from losslab.errors import LosslabError
+from losslab.runs.folders import new_output
+
+ROWS_SHOWN = 100
+
+
+def main(arguments: Sequence[str]) -> int:
+    line = CommandLine.read("predict", arguments)
+    settings = line.settings("run", "input")
+    output = to_path(settings["output"]) if settings["output"] else None
+    if output:
+        _check_output(output, to_path(settings["input"]))
+
+    from losslab.api import load
+    from losslab.data.pictures.files import SHEET
+
+    run = load(settings["run"], line.config_dir)
+    predictions = run.predict(settings["input"], **settings["data"])
+    if output and predictions:
+        predictions.write_csv(output)
+
+    terminal.say(f"Model: {terminal.short(run.checkpoint)}")
+    for note in predictions.seen.notes:
+        terminal.say(note, "yellow")
+    if predictions:
+        rows = zip(predictions.input[:ROWS_SHOWN], predictions.prediction, predictions.confidence, strict=False)
+        terminal.table(["input", "prediction", "confidence"], [(a, b, "" if math.isnan(c) else f"{c:.1%}") for a, b, c in rows])
+    if len(predictions) > ROWS_SHOWN:
+        counts = ", ".join(f"{name}: {count:,}" for name, count in Counter(predictions.prediction).most_common(12))
+        terminal.say(f"... {len(predictions):,} in all ({counts}).{'' if output else ' output=FILE.csv writes them.'}")
+    if output and predictions:
+        terminal.say(f"Predictions: {terminal.short(output)}")
+    if predictions.seen.previews:
+        stem = output.with_suffix("") if output else new_output()
+        sheet = stem.with_name(stem.name + SHEET)
+        predictions.write_contact_sheet(sheet)
+        terminal.say(f"What the model saw: {terminal.short(sheet)}")
+    for problem in predictions.unreadable:
+        terminal.complain(f"error: {problem}")
+    return int(bool(predictions.unreadable))
+
+
+def _check_output(output: Path, source: Path) -> None:
+    """Only earlier predictions may be replaced."""
+    if output.suffix.lower() != ".csv" or output.is_dir():
+        raise LosslabError(f"output must name a .csv file, and {output} does not.")
+    if output.exists():
+        with output.open("rb") as file:
+            start = file.readline()
+        if output == source or (start and not start.startswith(b"input,prediction,confidence")):
+            raise LosslabError(f"output: {output} holds something other than predictions, and is not overwritten.")

@@ -1,0 +1,139 @@
+"""Making a drawn or photographed digit look like MNIST's.
+
+MNIST's digits are white on black, fitted into 20x20 pixels, and centred by mass in 28x28.
+"""
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+SIDE, BOX = 28, 20
+WORKING_SIZE = 640  # a photo's ink is found at no less than this many pixels a side
+STROKE = 0.125  # MNIST's usual stroke width, as a share of a digit's size
+FAINTEST = 0.08  # contrast below this is no ink
+
+
+def as_digit(picture: Image.Image) -> np.ndarray | None:
+    """28x28 bytes, or None for a blank picture."""
+    pixels = np.asarray(picture, np.float32) / 255
+    ink = _ink(pixels[None] if pixels.ndim == 2 else np.ascontiguousarray(pixels.transpose(2, 0, 1)))
+    if ink is None:
+        return None
+    if not _is_mnist(ink):
+        ink = _digit_alone(ink)
+        if ink is None:
+            return None
+        ink = _centred(_thickened(ink))
+    return (255 * ink).round().astype(np.uint8)
+
+
+def _ink(pixels: np.ndarray) -> np.ndarray | None:
+    """From colours [channels, height, width] to how much ink each pixel has, from 0 to 1."""
+    border = np.concatenate([pixels[:, 0], pixels[:, -1], pixels[:, :, 0], pixels[:, :, -1]], 1)
+    paper = np.sort(border)[:, border.shape[1] // 2, None]
+    if (np.abs(border - paper).max(0) < 0.01).mean() > 0.6:  # drawn on a computer
+        ink, noise = np.abs(pixels - paper[..., None]).max(0), 0.0
+        card = _card(ink > 0.5 * ink.max())
+        if card:
+            return _ink(pixels[:, card[0], card[1]])
+    else:
+        ink = _ink_on_paper(pixels)
+        middle = np.median(ink[::2, ::2])
+        noise = middle + 3 * np.median(np.abs(ink[::2, ::2] - middle))
+    peak = ink.max()
+    if peak - noise < max(FAINTEST, 1.5 * noise):
+        return None
+    return ((ink - noise) / (peak - noise)).clip(0)
+
+
+def _card(marked: np.ndarray) -> tuple[slice, slice] | None:
+    """If what stands out from the border is a filled rectangle, it is the paper: its inside."""
+    rows, columns = _bounds(marked)
+    height, width = marked[rows, columns].shape
+    edge = max(1, min(height, width) // 25)
+    large = height * width > 0.15 * marked.size and 0.5 < height / width < 2 and min(height, width) > 12
+    if large and marked[rows, columns].mean() > 0.8:
+        return slice(rows.start + edge, rows.stop - edge), slice(columns.start + edge, columns.stop - edge)
+    return None
+
+
+def _ink_on_paper(pixels: np.ndarray) -> np.ndarray:
+    """Ink is what is narrow. Light, shadows and the desk change over wider stretches."""
+    gray = pixels.mean(0)
+    small = np.asarray(Image.fromarray(gray).resize((48, 48), Image.Resampling.BOX))
+    around = Image.fromarray(ndimage.median_filter(small, 15, mode="nearest")).resize(gray.shape[::-1], Image.Resampling.BILINEAR)
+    residue = gray - np.asarray(around)
+    dark_ink = (residue * residue * residue).sum() < 0
+    level = (gray + pixels.min(0)) / 2 if dark_ink else 1 - (gray + pixels.max(0)) / 2
+    level = ndimage.gaussian_filter(level, max(gray.shape) / 800)
+    window = max(3, round(0.22 * min(gray.shape)) | 1)
+    paper = ndimage.grey_closing(np.pad(level, window, "edge"), window)[window:-window, window:-window]
+    return (paper - level) / np.maximum(paper, 0.4)  # a shadow dims the ink's contrast too
+
+
+def _is_mnist(ink: np.ndarray) -> bool:
+    if ink.shape != (SIDE, SIDE):
+        return False
+    size = max(ink[_bounds(ink > 0)].shape)
+    return BOX - 2 <= size <= BOX and all(abs(mean - SIDE / 2) < 0.75 for mean in _centre(ink))
+
+
+def _digit_alone(ink: np.ndarray) -> np.ndarray | None:
+    """Cropped to the heaviest stroke and those that belong with it, without specks and page edges."""
+    labels, count = ndimage.label(ink > 0.22, np.ones((3, 3)))
+    marked = labels > 0
+    boxes = np.array([(r.start, c.start, r.stop, c.stop) for r, c in ndimage.find_objects(labels)])
+    mass = np.bincount(labels[marked], ink[marked] ** 2, count + 1)[1:]
+    at_edge = ((boxes[:, :2] == 0) | (boxes[:, 2:] == ink.shape)).any(1)
+    offset = np.abs((boxes[:, :2] + boxes[:, 2:]) / ink.shape - 1).max(1)  # 0 in the middle, 1 at the edge
+    weight = mass * np.where(at_edge, (1 - offset) ** 3, 1)
+    chosen = np.arange(count) == weight.argmax()
+    while True:
+        low, high = boxes[chosen, :2].min(0), boxes[chosen, 2:].max(0)
+        gap = np.maximum(boxes[:, :2] - high, low - boxes[:, 2:]).max(1) / (high - low).max()
+        share = weight / weight.max()
+        joining = ~chosen & (((gap < 0.1) & (share > 0.02)) | ((gap < 0.5) & (share > 0.15)))
+        if not joining.any():
+            break
+        chosen |= joining
+    if (high - low).max() < max(4, 0.012 * max(ink.shape)):
+        return None  # a speck
+    crop = tuple(slice(max(0, a - 1), b + 1) for a, b in zip(low, high, strict=True))
+    kept = np.append(False, chosen)[labels[crop]]
+    digit = ink[crop] * ndimage.maximum_filter(kept, 3)
+    strong = np.sort(digit[kept])[int(0.6 * kept.sum())]
+    return (digit / strong).clip(0, 1)
+
+
+def _thickened(ink: np.ndarray) -> np.ndarray:
+    """At four times the final size or more, with strokes at least as wide as MNIST's."""
+    if max(ink.shape) < 4 * BOX:
+        ink = _resized(ink, 4 * BOX)
+    size = max(ink[_bounds(ink > 0.4)].shape)
+    down, across = np.gradient(np.pad(ink, 1))
+    width = 2 * ink.sum() / np.sqrt(down * down + across * across).sum()  # twice the area over the outline
+    growth = round((STROKE * size - width) / (1 - STROKE) / 1.15)  # a square brush paints wider on diagonals
+    return ndimage.maximum_filter(np.pad(ink, growth), growth + 1) if growth > 0 else ink
+
+
+def _centred(ink: np.ndarray) -> np.ndarray:
+    digit = _resized(ink[_bounds(ink > 0.3)], BOX)
+    digit /= digit.max()
+    top, left = (min(max(round(SIDE / 2 - mean), 0), SIDE - size) for mean, size in zip(_centre(digit), digit.shape, strict=True))
+    frame = np.zeros((SIDE, SIDE), np.float32)
+    frame[top : top + digit.shape[0], left : left + digit.shape[1]] = digit
+    return frame
+
+
+def _resized(ink: np.ndarray, longest: int) -> np.ndarray:
+    height, width = (max(1, round(side * longest / max(ink.shape))) for side in ink.shape)
+    return np.asarray(Image.fromarray(ink.astype(np.float32)).resize((width, height), Image.Resampling.BICUBIC)).clip(0, 1)
+
+
+def _bounds(marked: np.ndarray) -> tuple[slice, slice]:
+    rows, columns = marked.any(1), marked.any(0)
+    return slice(rows.argmax(), len(rows) - rows[::-1].argmax()), slice(columns.argmax(), len(columns) - columns[::-1].argmax())
+
+
+def _centre(ink: np.ndarray) -> list[float]:
+    return [float(ink.sum(1 - axis) @ np.arange(ink.shape[axis]) / ink.sum()) for axis in (0, 1)]

@@ -1,0 +1,25 @@
+"""A user's picture in the shape that a model takes. Training and prediction both go through here."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from losslab.data.pictures.digits import WORKING_SIZE, as_digit
+from losslab.data.pictures.files import opaque, open_picture
+from losslab.data.pixels import Pixels
+
+
+def opened(path: Path, encoder: Pixels) -> Image.Image:
+    return open_picture(path, WORKING_SIZE if encoder.digits else 4 * max(encoder.shape[1:]))
+
+
+def fitted(picture: Image.Image, encoder: Pixels) -> np.ndarray | None:
+    """Bytes [channels, height, width]; None where a digit model finds the picture blank."""
+    channels, height, width = encoder.shape
+    picture = opaque(picture)
+    if encoder.digits:
+        digit = as_digit(picture)
+        return None if digit is None else digit[None]
+    pixels = np.asarray(picture.convert("L" if channels == 1 else "RGB").resize((width, height), Image.Resampling.BICUBIC))
+    return pixels[None] if channels == 1 else pixels.transpose(2, 0, 1)

@@ -1,0 +1,63 @@
+"""What a cell's text means: a blank, a number or a category."""
+
+import re
+import unicodedata
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+MISSING = ("", "NA", "N/A", "n/a", "na", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N", "?")
+NO_NUMBER = (*MISSING, "None", "none", "-", "–", "—", ".", "missing")  # these can be real categories
+
+_MONEY = "$€£¥₩₹"
+_GAPS = " '’\u00a0\u202f"  # between thousands
+_MARKS = {"point": (".", ","), "comma": (",", ".")}  # the decimal mark, and the one between thousands
+_NUMERAL = re.compile(
+    rf"[(<>~≈'=\"]*[+\-−]?[{_MONEY}]?\s?[+\-−]?[.,]?\d[\d.,{_GAPS}]*([eE][+-]?\d+)?[)\"-]?"
+    rf"(\s?[%{_MONEY}]|\s?°?[^\W\d]{{1,4}}(/\w+)?)?(?<!\dst)(?<!\dnd)(?<!\drd)(?<!\dth)"
+)
+
+
+def normalized(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip())
+
+
+def category(text: str) -> str:
+    """One spelling for what programs write differently: 3 and 3.0, TRUE and true."""
+    text = re.sub(r"^(-?\d+)[.,]0{1,2}$|^(-?\d+)\.0{4,}(e\+00)?$", r"\1\2", normalized(text))
+    return text.lower() if text.lower() in ("true", "false") else text
+
+
+def resembles_number(text: str) -> bool:
+    """Whether a person would call it a number, as with "12 kg" and "<0.5"."""
+    return bool(_NUMERAL.fullmatch(text))
+
+
+def parse_numbers(cells: pa.Array, decimal: str) -> tuple[pa.Array, pa.Array | None]:
+    """Text as numbers, and a mask of the cells that are neither a number nor a blank."""
+    mark, between = _MARKS[decimal]
+    try:  # the usual file needs nothing more
+        if decimal == "point":
+            return cells.cast(pa.float64()), None
+        if not pc.any(pc.match_substring(cells, between)).as_py():
+            return pc.replace_substring(cells, mark, ".").cast(pa.float64()), None
+    except pa.ArrowInvalid:
+        pass
+    coded = cells.dictionary_encode()
+    texts = pc.utf8_trim_whitespace(coded.dictionary)
+    blank = pc.is_in(texts, pa.array(NO_NUMBER))
+    texts = pc.replace_substring_regex(pc.replace_substring(texts, "−", "-"), rf"^([+-]?)[{_MONEY}] ?|[{_GAPS}]?[{_MONEY}]$", r"\1")
+    whole = rf"(\d+|[1-9]\d{{0,2}}([{between}{_GAPS}]\d{{3}})+)"
+    valid = pc.match_substring_regex(texts, rf"^[+-]?({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d+)?$")
+    plain = pc.replace_substring(pc.replace_substring_regex(texts, f"[{between}{_GAPS}]", ""), mark, ".")
+    numbers = pc.if_else(valid, plain, None).cast(pa.float64()).take(coded.indices)
+    return numbers, pc.invert(pc.or_(valid, blank)).take(coded.indices).fill_null(False)
+
+
+def decimal_votes(cells: pa.Array) -> dict[str, int]:
+    """For each decimal mark, the cells that are numbers only with it. 1,234 is a number with both."""
+    marked = cells.filter(pc.match_substring_regex(cells, "[.,]"))
+    bad = {mark: parse_numbers(marked, mark)[1] for mark in _MARKS}
+    counts = {mark: 0 if mask is None else pc.sum(mask).as_py() or 0 for mark, mask in bad.items()}
+    neither = 0 if bad["point"] is None or bad["comma"] is None else pc.sum(pc.and_(*bad.values())).as_py() or 0
+    return {"point": counts["comma"] - neither, "comma": counts["point"] - neither}

@@ -1,0 +1,109 @@
+"""Where the table is within a text file: its delimiter, its first row, and whether that names the columns."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from clevercsv import Detector
+
+from losslab.data.tables.cells import MISSING, normalized, resembles_number
+from losslab.errors import LosslabError
+
+SAMPLE_LINES = 200
+
+Row = list[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    delimiter: str
+    names: list[str]  # of the columns in use; without a header, their indices
+    width: int  # fields in a row, with any empty ones at its end
+    skip: int  # lines before the first data row
+    header: bool
+
+
+def find_layout(path: Path, encoding: str, header: bool | str, expected: Collection[str]) -> Layout:
+    """`expected` are names by which a header can be recognised."""
+    with path.open(encoding=encoding, newline="") as file:
+        lines = list(islice(file, SAMPLE_LINES))
+    if any("\0" in line for line in lines):
+        raise UnicodeError("it holds NUL characters")
+    lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
+    delimiter = _delimiter(lines)
+
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    rows, starts = [], [0]
+    for row in reader:
+        rows.append([normalized(cell) for cell in row])
+        starts.append(reader.line_num)
+    body = [row for row in rows if any(row) and not _is_comment(row)] or [row for row in rows if any(row)]
+    if not body:
+        raise LosslabError(f"{path} is empty.")
+    ((width, _),) = Counter(len(row) for row in reversed(body)).most_common(1)
+    used = max(_length(row) for row in body if len(row) == width)
+
+    # Titles and comments come before the table and do not fill its width.
+    filled = [i for i, row in enumerate(rows) if 2 * sum(map(bool, row)) > used or (used == _length(row) and not row[0])]
+    while len(filled) > 1 and _is_comment(rows[filled[0]]):
+        if _length(rows[filled[0]]) == used and not _is_header([rows[i] for i in filled[1:]], expected):
+            break  # as in "# x,y,label"
+        filled.pop(0)
+    filled = filled or [rows.index(body[0])]
+    first = filled[0]
+    if header == "auto":
+        header = _is_header([rows[i] for i in filled], expected)
+    if not header:
+        data = (i for i, row in enumerate(rows) if len(row) == width and sum(map(bool, row)) > 1 and not _is_comment(row))
+        start = starts[min(first, next(data, first))]
+        return Layout(delimiter, [str(i) for i in range(used)], width, start, header=False)
+
+    names = rows[first]
+    if len(names) < used or _length(names) > width:
+        raise LosslabError(f"{path}: the header in row {first + 1} has {len(names)} fields, but the rows have {width}.")
+    names[0] = re.sub(r"^#\s+(?=\S)", "", names[0])
+    names = [name or f"unnamed {i}" for i, name in enumerate(names[: max(used, _length(names))])]
+    return Layout(delimiter, names, width, starts[first + 1], header=True)
+
+
+def _delimiter(lines: Sequence[str]) -> str:
+    sample = [line for line in lines if line.strip() and not line.startswith("#")] or lines
+    keep = max(3, min(30, 10_000 // max(1, *map(len, sample), 1)))  # detection is slow on long lines
+    dialect = Detector().detect("".join(sample[-keep:]), delimiters=list(",;\t|")) if sample else None
+    return dialect.delimiter if dialect and dialect.delimiter else ","
+
+
+def _length(row: Row) -> int:
+    """Without the empty fields at its end."""
+    return max((i + 1 for i, cell in enumerate(row) if cell), default=0)
+
+
+def _is_comment(row: Row) -> bool:
+    return bool(row) and bool(re.match(r"#(\s|$)|#.*\s", row[0]) or (row[0].startswith("#") and _length(row) == 1))
+
+
+def _is_header(rows: Sequence[Row], expected: Collection[str]) -> bool:
+    first, *rest = rows
+    if any(name in expected and not resembles_number(name) for name in first):
+        return True
+    if len(first) > 2 and first[first[0] == "" :] == [str(i) for i in range(len(first) - (first[0] == ""))]:
+        return True  # pandas numbers the columns that have no names
+    if not rest:
+        return not any(map(resembles_number, first))
+    numeric, reappears, new = False, False, False
+    for i, name in enumerate(first):
+        cells = [row[i] for row in rest if i < len(row) and row[i] not in MISSING]
+        if name in MISSING or not cells:
+            continue
+        if 2 * sum(map(resembles_number, cells)) > len(cells):
+            if not resembles_number(name):
+                return True
+            numeric = True
+        else:
+            reappears |= name in cells
+            new |= name not in cells and 2 * len(set(cells)) <= len(cells)
+    return not reappears and (new or not numeric)

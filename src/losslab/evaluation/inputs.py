@@ -1,0 +1,101 @@
+"""What users predict on, as a model's input: paths, pictures, arrays and data frames."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image, ImageOps
+from torch import Tensor
+
+from losslab.data.dataset import Encoder
+from losslab.data.pictures.files import SUFFIXES, find_pictures, opaque, plain
+from losslab.data.pictures.fitting import fitted, opened
+from losslab.data.pixels import Pixels
+from losslab.errors import LosslabError
+
+PREVIEWS, PREVIEW_SIDE = 120, 84
+_TABLES = (".csv", ".tsv", ".txt", ".parquet", ".pq", ".xlsx")
+
+
+@dataclass(frozen=True)
+class Inputs:
+    names: list[str] | list[int]  # paths, or row numbers from 1
+    x: Tensor
+    blank: list[int] = field(default_factory=list)  # places of the pictures without ink
+    unreadable: list[str] = field(default_factory=list)  # a message for each file that was left out
+    notes: list[str] = field(default_factory=list)
+    previews: list[Image.Image] = field(default_factory=list)  # of the first pictures
+
+
+def read_inputs(source: Any, encoder: Encoder, encoding: str | None = None, decimal: str = "auto") -> Inputs:
+    if isinstance(source, str | os.PathLike):
+        source = Path(source).expanduser()
+        if not source.exists():
+            raise LosslabError(f"{source} does not exist.")
+        if source.is_dir() or SUFFIXES.search(source.name) or (isinstance(encoder, Pixels) and source.suffix.lower() not in _TABLES):
+            return _pictures(find_pictures(source) if source.is_dir() else [source], encoder, str(source))
+    elif isinstance(source, Image.Image):
+        return _pictures([source], encoder)
+    elif isinstance(source, list | tuple) and source and isinstance(source[0], Image.Image | os.PathLike | str) and isinstance(encoder, Pixels):
+        return _pictures([item if isinstance(item, Image.Image) else Path(item) for item in source], encoder)
+    elif not (isinstance(source, dict) or hasattr(source, "columns")):
+        array = source.detach().cpu().numpy() if isinstance(source, Tensor) else source
+        if isinstance(encoder, Pixels):
+            return _pictures(_array_pictures(np.asarray(array), encoder), encoder)
+        source = {str(i): list(column) for i, column in enumerate(np.atleast_2d(np.asarray(array, object)).T)}
+
+    from losslab.evaluation.rows import Rows  # Arrow is not needed for pictures
+
+    return Rows(encoder, encoding, decimal).read(source)[0]
+
+
+def _pictures(sources: Sequence[Path | Image.Image], encoder: Encoder, origin: str = "The input") -> Inputs:
+    if not isinstance(encoder, Pixels):
+        raise LosslabError(f"This run was trained on a table, so it takes a table. {origin} is a picture or a folder.")
+    if not sources:
+        raise LosslabError(f"{origin} holds no pictures.")
+    x = np.zeros((len(sources), *encoder.shape), np.uint8)
+    names: list[Any] = []
+    blank, unreadable, previews = [], [], []
+    for number, source in enumerate(sources, 1):
+        try:
+            picture = opened(source, encoder) if isinstance(source, Path) else plain(ImageOps.exif_transpose(source))
+        except LosslabError as error:
+            unreadable.append(str(error))
+            continue
+        if (pixels := fitted(picture, encoder)) is None:
+            blank.append(len(names))
+        else:
+            x[len(names)] = pixels
+        names.append(str(source) if isinstance(source, Path) else number)
+        if isinstance(source, Path) and len(previews) < PREVIEWS:
+            scale = PREVIEW_SIDE / max(picture.size)
+            size = max(1, round(picture.width * scale)), max(1, round(picture.height * scale))
+            previews.append(opaque(picture.resize(size, reducing_gap=2)))
+    return Inputs(names, encoder.prepare(torch.from_numpy(x[: len(names)])), blank, unreadable, previews=previews)
+
+
+def _array_pictures(array: np.ndarray, encoder: Pixels) -> list[Image.Image]:
+    """One picture or several: flat in the model's shape, or of any size with channels first, last or absent."""
+    channels, height, width = encoder.shape
+    pixels = as_bytes(array)
+    if pixels.ndim in (1, 2) and pixels.shape[-1] == encoder.width:
+        pixels = pixels.reshape(-1, channels, height, width)
+    elif pixels.ndim == 2 or (pixels.ndim == 3 and (pixels.shape[-1] in (1, 3, 4) or (channels == 3 == len(pixels)))):
+        pixels = pixels[None]
+    if pixels.ndim == 4 and pixels.shape[-1] not in (1, 3, 4):
+        pixels = pixels.transpose(0, 2, 3, 1)
+    if pixels.ndim not in (3, 4) or (pixels.ndim == 4 and pixels.shape[-1] not in (1, 3, 4)) or min(pixels.shape[1:3]) < 2:
+        raise LosslabError(f"An array of shape {array.shape} is neither pictures nor rows of {encoder.width} pixels.")
+    return [Image.fromarray(picture.squeeze()) for picture in pixels]
+
+
+def as_bytes(pixels: np.ndarray) -> np.ndarray:
+    """Pixels from 0 to 255, or from 0 to 1 if none is larger."""
+    if pixels.dtype.kind not in "biuf" or not pixels.size or not 0 <= pixels.min() <= pixels.max() <= 255:
+        raise LosslabError("Pixels must be numbers from 0 to 255, or from 0 to 1, with no blanks. Do not normalise them.")
+    return (pixels * np.float32(255 if pixels.max() <= 1 else 1)).round().astype(np.uint8)

@@ -71,7 +71,7 @@ def check_size(samples: int, features: int, remedy: str) -> None:
 def check_classes(classes: int, samples: int, source: str, remedy: str) -> None:
     if not 2 <= classes <= min(MAX_CLASSES, max(10, samples // 2)):
         raise LosslabError(
-            f"Found {classes:,} classes among {samples:,} samples in {source}. A classifier needs 2 to "
+            f"The number of classes in {source} is {classes:,}, for {samples:,} samples. A classifier needs 2 to "
             f"{MAX_CLASSES:,} classes, and on average two samples of each. {remedy}"
         )
 

@@ -81,6 +81,8 @@ class Rows:
                 raise LosslabError(
                     f"{table.source} has {len(table.names)} columns and no header. Training had {len(layout)}, with the label."
                 )
+        respelled = {table.find(name): name for name in {*needed, encoder.label} - set(table.names)}
+        table = replace(table, names=[name if name in layout else respelled.get(name, name) for name in table.names])
         if missing := [name for name in needed if name not in table.names]:
             raise LosslabError(f"{table.source} lacks columns that the run was trained on: {', '.join(missing[:10])}.")
         return table, encoder.label, {c.name: "number" if c.categories is None else "text" for c in encoder.columns}

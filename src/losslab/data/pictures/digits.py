@@ -32,16 +32,16 @@ def _ink(pixels: np.ndarray) -> np.ndarray | None:
     border = np.concatenate([pixels[:, 0], pixels[:, -1], pixels[:, :, 0], pixels[:, :, -1]], 1)
     paper = np.sort(border)[:, border.shape[1] // 2, None]
     if (np.abs(border - paper).max(0) < 0.01).mean() > 0.6:  # drawn on a computer
-        ink, noise = np.abs(pixels - paper[..., None]).max(0), 0.0
+        ink, usual, grain = np.abs(pixels - paper[..., None]).max(0), 0.0, 0.0
         card = _card(ink > 0.5 * ink.max())
         if card:
             return _ink(pixels[:, card[0], card[1]])
     else:
         ink = _ink_on_paper(pixels)
-        middle = np.median(ink[::2, ::2])
-        noise = middle + 3 * np.median(np.abs(ink[::2, ::2] - middle))
-    peak = ink.max()
-    if peak - noise < max(FAINTEST, 1.5 * noise):
+        usual = float(np.median(ink[::2, ::2]))
+        grain = float(np.median(np.abs(ink[::2, ::2] - usual)))
+    peak, noise = ink.max(), usual + 3 * grain
+    if peak - usual < max(FAINTEST, 8 * grain):  # noise alone peaks at about 7 median deviations
         return None
     return ((ink - noise) / (peak - noise)).clip(0)
 

@@ -23,9 +23,10 @@ def normalized(text: str) -> str:
 
 
 def category(text: str) -> str:
-    """One spelling for what programs write differently: 3 and 3.0, TRUE and true."""
-    text = re.sub(r"^(-?\d+)[.,]0{1,2}$|^(-?\d+)\.0{4,}(e\+00)?$", r"\1\2", normalized(text))
-    return text.lower() if text.lower() in ("true", "false") else text
+    """One spelling for what people and programs write differently: 3 and 3.0, MALE and Male."""
+    text = re.sub(r"^(-?\d+)[.,]0{1,2}$|^(-?\d+)\.0{4,}(e\+00)?$", r"\1\2", " ".join(unicodedata.normalize("NFKC", text).split()))
+    # In short codes, such as the letters a and A or the genotypes Aa and aa, case has meaning.
+    return text.casefold().removesuffix(".") if len(text) > 2 or text.lower() == "no" else text
 
 
 def resembles_number(text: str) -> bool:

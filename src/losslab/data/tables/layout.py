@@ -34,7 +34,7 @@ def find_layout(path: Path, encoding: str, header: bool | str, expected: Collect
     if any("\0" in line for line in lines):
         raise UnicodeError("it holds NUL characters")
     lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
-    delimiter = _delimiter(lines)
+    delimiter, expected = _delimiter(lines), {name.casefold() for name in expected}
 
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     rows, starts = [], [0]
@@ -88,22 +88,24 @@ def _is_comment(row: Row) -> bool:
 
 def _is_header(rows: Sequence[Row], expected: Collection[str]) -> bool:
     first, *rest = rows
-    if any(name in expected and not resembles_number(name) for name in first):
+    if any(name.casefold() in expected and not resembles_number(name) for name in first):
         return True
     if len(first) > 2 and first[first[0] == "" :] == [str(i) for i in range(len(first) - (first[0] == ""))]:
         return True  # pandas numbers the columns that have no names
     if not rest:
         return not any(map(resembles_number, first))
-    numeric, reappears, new = False, False, False
+    above_numbers, reappears, new = [], False, False
     for i, name in enumerate(first):
         cells = [row[i] for row in rest if i < len(row) and row[i] not in MISSING]
         if name in MISSING or not cells:
             continue
         if 2 * sum(map(resembles_number, cells)) > len(cells):
-            if not resembles_number(name):
-                return True
-            numeric = True
+            above_numbers.append(name)
         else:
             reappears |= name in cells
             new |= name not in cells and 2 * len(set(cells)) <= len(cells)
-    return not reappears and (new or not numeric)
+    numbers = [name for name in above_numbers if resembles_number(name)]
+    if len(numbers) < len(above_numbers):  # words above numbers: names, or a slip in the first data row
+        rising = numbers == sorted(set(numbers), key=lambda number: (len(number), number))  # years, wavelengths
+        return 2 * len(numbers) < len(above_numbers) or rising
+    return not reappears and (new or not numbers)

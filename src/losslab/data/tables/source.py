@@ -11,7 +11,8 @@ import torch
 from losslab.data.columns import Cells, Column, Columns, Texts
 from losslab.data.dataset import Dataset, Split, check_classes, check_size, natural_order
 from losslab.data.splits import Splitter
-from losslab.data.tables.reading import Kind, read_columns
+from losslab.data.tables.cells import resembles_number
+from losslab.data.tables.reading import Contents, Kind, read_columns
 from losslab.data.tables.table import MAX_COLUMNS, open_table
 from losslab.errors import LosslabError
 
@@ -43,6 +44,7 @@ def load(
     kinds |= {name: "text" for name in (table.column("data.categorical", c) for c in categorical) if name in kinds}
     contents = read_columns(table, kinds | {target: "label"}, decimal)
     cells = contents.cells
+    _refuse_total_row(path, contents)
     labels = cells.pop(target)
     assert isinstance(labels, Texts)
 
@@ -54,6 +56,8 @@ def load(
         notes.append(f"Left out {len(labels.codes) - len(labelled):,} rows without a label, the first being row {first}.")
     keys = natural_order(labels.values)
     check_classes(len(keys), len(labelled), f"column '{target}' of {path}", "Choose the label with data.label=COLUMN.")
+    if len(keys) > 20 and all(map(resembles_number, keys)) and any(re.search(r"[.,]\d", key) for key in keys):
+        raise LosslabError(f"{path}: column '{target}' holds measurements and not classes. Choose data.label=COLUMN.")
     y = torch.from_numpy(labels.indices_in(keys))
     rows = [labelled[part.numpy()] for part in split(y[labelled])]
 
@@ -88,6 +92,13 @@ def _numbers_the_rows(name: str, cells: Cells) -> bool:
     if _IDENTIFIER.fullmatch(name):
         return bool((cells == np.floor(cells)).all()) and len(np.unique(cells)) == len(cells)
     return len(cells) >= 20 and cells[0] in (0, 1) and bool((np.diff(cells) == 1).all())
+
+
+def _refuse_total_row(path: str, contents: Contents) -> None:
+    for cells in contents.cells.values():
+        if isinstance(cells, Texts) and (last := cells.codes[-1]) >= 0:
+            if re.fullmatch(r"(grand )?totals?:?|sum|mean|average", cells.values[last]) and (cells.codes == last).sum() == 1:
+                raise LosslabError(f"{path}, row {contents.rows[-1]}: this looks like a summary and not a sample. Remove it.")
 
 
 def _refuse_identifier(path: str, name: str, cells: Cells) -> None:

@@ -40,11 +40,16 @@ class Table:
             if count > 1:
                 raise LosslabError(f"{self.source} has {count} columns named '{name}'. Rename all but one.")
 
+    def find(self, name: str) -> str | None:
+        """The column of this name, or else the only one that differs from it in case."""
+        alike = [name] if name in self.names else [own for own in self.names if own.casefold() == name.casefold()]
+        return alike[0] if len(alike) == 1 else None
+
     def column(self, key: str, wanted: str | int) -> str:
         """A column by its name, or else by its index from 0."""
         name = normalized(str(wanted))
-        if name in self.names:
-            return name
+        if found := self.find(name):
+            return found
         if name.removeprefix("-").isdecimal() and -len(self.names) <= int(name) < len(self.names):
             return self.names[int(name)]
         hint = suggest(name, self.names) if self.header else f"It has no header, so give an index from 0 to {len(self.names) - 1}."

@@ -7,6 +7,7 @@ defaults:
   - optimizer: adamw
   - scheduler: warmup_decay
   - data: mnist
+  - optional suited: ${data}_${model}_${optimizer} # defaults that hold for one combination only
   - experiment: null
   - override hydra/launcher: cohort
 

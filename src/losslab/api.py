@@ -20,7 +20,6 @@ from losslab.runs.job import Config
 from losslab.runs.result import Record, Result
 
 
-
 @dataclass(frozen=True)
 class Run:
     checkpoint: Path
@@ -63,7 +62,9 @@ class Run:
     def predict(self, source: Any, encoding: str | None = None, decimal: str = "auto") -> Predictions:
         """For a path (picture, folder or table), Pillow pictures, an array or a data frame."""
         self.require_usable()
-        return Predictions.make(self.model, read_inputs(source, self.model.blueprint.encoder, encoding, decimal))
+        return Predictions.make(
+            self.model, read_inputs(source, self.model.blueprint.encoder, encoding, decimal)
+        )
 
 
 def train(*arguments: str, config_dir: str | os.PathLike[str] | None = None) -> Run:
@@ -109,5 +110,7 @@ def _head_class(blueprint: Blueprint, path: Path, config_dir: Any) -> Callable[.
     from losslab.cli.compose import Composer
     from losslab.cli.trust import require_trusted
 
-    require_trusted(Composer.create("train", config_dir), {"model": blueprint.head}, {"model": blueprint.choice}, path)
+    require_trusted(
+        Composer.create("train", config_dir), {"model": blueprint.head}, {"model": blueprint.choice}, path
+    )
     return factory("model", blueprint.head).func

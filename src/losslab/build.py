@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 from dataclasses import fields
 from functools import lru_cache, partial
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -40,7 +41,9 @@ def factory(group: str, settings: Config) -> partial[Any]:
         function = get_object(target)
     except (ImportError, ValueError) as error:
         cause = error.__cause__ or error
-        raise LosslabError(f"{group}._target_: cannot import {target}: {cause}. Is it on PYTHONPATH?") from error
+        raise LosslabError(
+            f"{group}._target_: cannot import {target}: {cause}. Is it on PYTHONPATH?"
+        ) from error
     parameters = inspect.signature(function).parameters
     if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
         for key in options.keys() - parameters.keys():
@@ -49,7 +52,9 @@ def factory(group: str, settings: Config) -> partial[Any]:
 
 
 def dataset(job: Job) -> Dataset:
-    return _dataset(json.dumps({key: value for key, value in job.config["data"].items() if key not in _BATCHING}))
+    return _dataset(
+        json.dumps({key: value for key, value in job.config["data"].items() if key not in _BATCHING})
+    )
 
 
 @lru_cache(maxsize=1)  # a sweep's jobs mostly share their data
@@ -67,7 +72,9 @@ forget_data = _dataset.cache_clear  # files can change between two calls of the 
 def batching(job: Job, data: Dataset, processes: int) -> Batching:
     size = batch_size(job.config["data"]["batch_size"], len(data.train))
     for_batch_norm = 2 * processes if job.config["model"].get("batch_norm") else 1
-    return Batching(len(data.train), size, max(size if job.config["data"]["drop_last"] else 1, for_batch_norm))
+    return Batching(
+        len(data.train), size, max(size if job.config["data"]["drop_last"] else 1, for_batch_norm)
+    )
 
 
 def augment(job: Job, data: Dataset) -> Augment:
@@ -104,7 +111,11 @@ def optimizer(job: Job) -> Callable[..., Optimizer]:
         make.keywords["betas"] = tuple(map(float, make.keywords["betas"]))
     # Under mixed precision Lightning cannot clip for a fused optimiser.
     mixed = not str(trainer["precision"]).endswith(("true", "32", "64"))
-    return partial(make, fused=True) if make.func in _FUSED and not (mixed and trainer["gradient_clip_val"]) else make
+    return (
+        partial(make, fused=True)
+        if make.func in _FUSED and not (mixed and trainer["gradient_clip_val"])
+        else make
+    )
 
 
 def schedule(job: Job) -> Schedule:
@@ -148,6 +159,6 @@ def several_devices(job: Job) -> bool:
 def member_bytes(job: Job, data: Dataset) -> int:
     """Roughly what one more member adds to a cohort's memory."""
     widths = [data.encoder.width, *job.config["model"].get("hidden", []), len(data.classes)]
-    weights = sum(map(math.prod, zip(widths, widths[1:], strict=False)))
+    weights = sum(map(math.prod, pairwise(widths)))
     batch = max(1000, min(len(data.train), batch_size(job.config["data"]["batch_size"], len(data.train))))
     return 4 * (14 * weights + 4 * batch * sum(widths[1:]))  # with gradients, moments and saved copies

@@ -1,7 +1,7 @@
 """Errors that the user can mend, shown as one message without a traceback."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class LosslabError(Exception):
@@ -14,6 +14,10 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     nearest = difflib.get_close_matches(word, choices, n=1, cutoff=0)
     hint = f"Did you mean '{nearest[0]}'?" if nearest else ""
     return f"{hint} Choices: {', '.join(choices)}." if 1 < len(choices) <= 16 else hint
+
+
+def listed(names: Sequence[str], most: int) -> str:
+    return ", ".join([*names[:most], *([f"and {len(names) - most:,} more"] if len(names) > most else [])])
 
 
 def explain(error: BaseException) -> str:

@@ -67,7 +67,8 @@ def _check_combinations(flat: Config) -> None:
             loss == "Hinge" and flat["loss.label_smoothing"]
         ),
         "optimizer.nesterov needs optimizer.momentum above 0 and optimizer.dampening at 0.": (
-            flat.get("optimizer.nesterov") and (not flat.get("optimizer.momentum") or flat.get("optimizer.dampening"))
+            flat.get("optimizer.nesterov")
+            and (not flat.get("optimizer.momentum") or flat.get("optimizer.dampening"))
         ),
         "A schedule needs an end: set trainer.max_epochs or trainer.max_steps, or use scheduler=constant.": (
             endless and "scheduler.warmup" in flat

@@ -44,7 +44,9 @@ class Composer:
         if config_dir:
             if not Path(config_dir).is_dir():
                 raise LosslabError(f"--config-dir: {config_dir} is not a folder.")
-            search_path.prepend("command-line", f"file://{Path(config_dir).resolve()}", SearchPathQuery("schema"))
+            search_path.prepend(
+                "command-line", f"file://{Path(config_dir).resolve()}", SearchPathQuery("schema")
+            )
         version.setbase("1.3")
         OmegaConf.register_new_resolver("new_output", lambda: str(new_output()), use_cache=True, replace=True)
         return cls(Hydra(name, ConfigLoaderImpl(search_path)).config_loader, name)
@@ -58,7 +60,10 @@ class Composer:
     def help(self, overrides: Sequence[str]) -> str:
         """Hydra's own help takes a second to list the groups."""
         config, repository = self.compose(overrides), self.loader.repository  # type: ignore[attr-defined]
-        groups = [f"{group}: {', '.join(repository.get_group_options(group))}\n" for group in choices_of(config.hydra)]
+        groups = [
+            f"{group}: {', '.join(repository.get_group_options(group))}\n"
+            for group in choices_of(config.hydra)
+        ]
         return "\n".join([
             config.hydra.help.header.replace("losslab ", terminal.program),
             *(["Groups (group=option):\n", "".join(groups)] if groups else []),
@@ -90,7 +95,9 @@ class Composer:
         with self._explained(overrides):
             for key, value in values.items():
                 OmegaConf.update(config, key, value, merge=False)
-        task = [override for override in overrides if not override_key(override).startswith(("hydra.", "hydra/"))]
+        task = [
+            override for override in overrides if not override_key(override).startswith(("hydra.", "hydra/"))
+        ]
         return self.checked(config, choices, task, folder)
 
     def checked(self, config: DictConfig, choices: dict[str, Any], overrides: list[str], folder: Path) -> Job:
@@ -107,12 +114,18 @@ class Composer:
         with self._explained([]):
             values = {key: config[key] for key in config if key != "hydra"}
             plain = partial(OmegaConf.to_container, resolve=True, throw_on_missing=True)
-            return {key: plain(value) if OmegaConf.is_config(value) else value for key, value in values.items()}
+            return {
+                key: plain(value) if OmegaConf.is_config(value) else value for key, value in values.items()
+            }
 
     def _is_plain_value(self, override: Override) -> bool:
         key = override.key_or_group
         nested = "." in key and "@" not in override.get_key_element() and not key.startswith("hydra")
-        return override.type is OverrideType.CHANGE and (nested or key == "seed") and not isinstance(override.value(), dict)
+        return (
+            override.type is OverrideType.CHANGE
+            and (nested or key == "seed")
+            and not isinstance(override.value(), dict)
+        )
 
     @contextmanager
     def _explained(self, overrides: Sequence[str]) -> Iterator[None]:
@@ -121,17 +134,23 @@ class Composer:
         except MissingConfigException as error:
             group, _, option = (error.missing_cfg_file or "").rpartition("/")
             hint = suggest(option, self.loader.get_group_options(group))
-            raise LosslabError(f"Unknown option {group}={option}. {hint} Your own options need --config-dir.") from error
+            raise LosslabError(
+                f"Unknown option {group}={option}. {hint} Your own options need --config-dir."
+            ) from error
         except (HydraException, OmegaConfBaseException, YAMLError, ValueError) as error:
             first = str(error).splitlines()[0]
             if match := re.match(r"(?:Could not override|Error merging override) '?([\w./-]+)", first):
-                others = [o for o in overrides if override_key(o) != match[1] and not parse(o).is_sweep_override()]
+                others = [
+                    o for o in overrides if override_key(o) != match[1] and not parse(o).is_sweep_override()
+                ]
                 base = OmegaConf.to_container(self.compose(others))
                 known = [*flatten(base), *self.loader.list_groups("")]  # type: ignore[arg-type]
                 if match[1] not in known:
                     raise unknown_key(match[1], known) from error
             if match := re.match(r"Ambiguous value for argument '(.*)'", first):
-                first = f"{match[1]} lists several values. Add -m to sweep over them, or write a list as [a,b]."
+                first = (
+                    f"{match[1]} lists several values. Add -m to sweep over them, or write a list as [a,b]."
+                )
             raise LosslabError(str(error) if isinstance(error, YAMLError) else first) from error
 
 
@@ -140,11 +159,17 @@ def parse(override: str) -> Override:
     try:
         return OverridesParser.create().parse_overrides([override])[0]
     except OverrideParseException as error:
-        raise LosslabError(f"Cannot read '{override}'. Write settings as key=value, and lists as [a,b].") from error
+        raise LosslabError(
+            f"Cannot read '{override}'. Write settings as key=value, and lists as [a,b]."
+        ) from error
 
 
 def choices_of(hydra: Any) -> dict[str, str | None]:
-    return {group: option for group, option in sorted(hydra.runtime.choices.items()) if not group.startswith("hydra/")}
+    return {
+        group: option
+        for group, option in sorted(hydra.runtime.choices.items())
+        if not group.startswith(("hydra/", "suited"))
+    }
 
 
 def to_path(text: str | Path) -> Path:
@@ -171,7 +196,9 @@ class CommandLine:
         if flags.config_path or flags.experimental_rerun:
             raise LosslabError("Add your own options with --config-dir, and run again with resume=FOLDER.")
         composer = Composer.create(flags.config_name or name, flags.config_dir)
-        flags.overrides = overrides = [quote_override(override, flags.multirun) for override in flags.overrides]
+        flags.overrides = overrides = [
+            quote_override(override, flags.multirun) for override in flags.overrides
+        ]
         for override in overrides:
             parse(override)
         hydra = Hydra(name, composer.loader)
@@ -188,7 +215,7 @@ class CommandLine:
                 hydra.shell_completion(composer.name, overrides)
             else:
                 return cls(composer, list(arguments), overrides, flags.multirun, flags.config_dir)
-        parser.exit()
+        raise SystemExit(0)
 
     def settings(self, *required: str) -> Config:
         settings = self.composer.settings(self.overrides)
@@ -197,5 +224,7 @@ class CommandLine:
                 check_value(key, value)
         for key in required:
             if not settings[key]:
-                raise LosslabError(f"{key}=... is missing. See {terminal.command(self.composer.name, '--help')}")
+                raise LosslabError(
+                    f"{key}=... is missing. See {terminal.command(self.composer.name, '--help')}"
+                )
         return settings

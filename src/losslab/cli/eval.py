@@ -22,33 +22,47 @@ def main(arguments: Sequence[str]) -> int:
     from losslab.evaluation.metrics import measure, per_class
     from losslab.figures.gallery import draw_run, draw_split
     from losslab.runs.checkpoints import BEST
+    from losslab.runs.scores import Scored
 
     run = load(settings["run"], line.config_dir)
     run.require_usable()
     terminal.say(f"Model: {terminal.short(run.checkpoint)}")
     folder = new_output()
+    splits: dict[str, Scored] = {}
     if settings["input"]:
         name, split = "input", labelled(to_path(settings["input"]), run.model.blueprint, **settings["data"])
-        splits, metrics = {}, {}
         draw_split(folder, run.model, split, name)
     elif run.result:
         job = run.result.job
-        require_trusted(Composer.create("train", line.config_dir), {"data": job.config["data"]}, job.choices, job.folder)
+        require_trusted(
+            Composer.create("train", line.config_dir), {"data": job.config["data"]}, job.choices, job.folder
+        )
         check_stored(job)
         data = build.dataset(job)
         require_same_data(run.result, data)
         splits, metrics = assess(run.model, data)
-        name, split = ("test", data.test) if splits.get("test") else ("val", data.val) if splits else ("train", data.train)
+        name, split = (
+            ("test", data.test)
+            if splits.get("test")
+            else ("val", data.val)
+            if splits
+            else ("train", data.train)
+        )
         if run.checkpoint == job.folder / BEST:  # a run's own figures are of its best checkpoint
             folder = job.folder
         draw_run(folder, run.history, run.model, data)
     else:
-        raise LosslabError(f"{run.checkpoint} is away from its run folder, so it has no test split. Give input=PATH.")
+        raise LosslabError(
+            f"{run.checkpoint} is away from its run folder, so it has no test split. Give input=PATH."
+        )
 
     scored = splits.get(name) or run.model.score(split)
     metrics = metrics if splits else measure({name: scored}, run.model.blueprint.link)
     rows = zip(run.classes, *per_class(scored, len(run.classes)), strict=True)
-    terminal.table([f"class ({name})", "precision", "recall", "samples"], [(c, _share(p), _share(r), n) for c, p, r, n in rows])
+    terminal.table(
+        [f"class ({name})", "precision", "recall", "samples"],
+        [(c, _share(p), _share(r), n) for c, p, r, n in rows],
+    )
     for shown in splits or [name]:
         show_metrics(metrics, shown)
     terminal.say(f"Figures: {terminal.short(folder / 'figures')}")

@@ -32,11 +32,20 @@ def main(arguments: Sequence[str]) -> int:
     for note in predictions.seen.notes:
         terminal.say(note, "yellow")
     if predictions:
-        rows = zip(predictions.input[:ROWS_SHOWN], predictions.prediction, predictions.confidence, strict=False)
-        terminal.table(["input", "prediction", "confidence"], [(a, b, "" if math.isnan(c) else f"{c:.1%}") for a, b, c in rows])
+        rows = zip(
+            predictions.input[:ROWS_SHOWN], predictions.prediction, predictions.confidence, strict=False
+        )
+        terminal.table(
+            ["input", "prediction", "confidence"],
+            [(a, b, "" if math.isnan(c) else f"{c:.1%}") for a, b, c in rows],
+        )
     if len(predictions) > ROWS_SHOWN:
-        counts = ", ".join(f"{name}: {count:,}" for name, count in Counter(predictions.prediction).most_common(12))
-        terminal.say(f"... {len(predictions):,} in all ({counts}).{'' if output else ' output=FILE.csv writes them.'}")
+        counts = ", ".join(
+            f"{name}: {count:,}" for name, count in Counter(predictions.prediction).most_common(12)
+        )
+        terminal.say(
+            f"... {len(predictions):,} in all ({counts}).{'' if output else ' output=FILE.csv writes them.'}"
+        )
     if output and predictions:
         terminal.say(f"Predictions: {terminal.short(output)}")
     if predictions.seen.previews:
@@ -57,4 +66,6 @@ def _check_output(output: Path, source: Path) -> None:
         with output.open("rb") as file:
             start = file.readline()
         if output == source or (start and not start.startswith(b"input,prediction,confidence")):
-            raise LosslabError(f"output: {output} holds something other than predictions, and is not overwritten.")
+            raise LosslabError(
+                f"output: {output} holds something other than predictions, and is not overwritten."
+            )

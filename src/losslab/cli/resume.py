@@ -19,12 +19,18 @@ from losslab.runs.job import Job, override_key
 from losslab.runs.result import RESULT, Result
 
 # These leave the experiment as it is. Data may move, since its checksum is compared.
-_CHANGEABLE = ("trainer.accelerator", "trainer.devices", "trainer.enable_progress_bar", "data.path", "data.root")
+_CHANGEABLE = (
+    "trainer.accelerator",
+    "trainer.devices",
+    "trainer.enable_progress_bar",
+    "data.path",
+    "data.root",
+)
 _WORKERS = "hydra.launcher.workers"
 
 
 def requested_folder(line: CommandLine) -> Path | None:
-    values = [_value(override) for override in line.overrides if override_key(override) == "resume"]
+    values = [value_of(override) for override in line.overrides if override_key(override) == "resume"]
     return to_path(str(values[-1])) if values and values[-1] is not None else None
 
 
@@ -49,7 +55,10 @@ def sweep(folder: Path, line: CommandLine) -> Iterator[SweepPlan | None]:
     planned = SweepPlan.read(folder)
     original = [quote_override(argument, multirun=True) for argument in planned.arguments]
     jobs = [_revived(job, line, original) for job in planned.jobs]
-    launcher = planned.launcher | {"workers": _value(o) for o in line.overrides if override_key(o) == _WORKERS}
+    launcher = dict(planned.launcher)
+    for override in line.overrides:
+        if override_key(override) == _WORKERS:
+            launcher["workers"] = value_of(override)
     for key, value in launcher.items():
         check_value(f"hydra.launcher.{key}", value)
     if all(Result.of(job).finished for job in jobs) and _reported(planned):
@@ -72,7 +81,7 @@ def _revived(job: Job, line: CommandLine, original: list[str]) -> Job:
         key = override_key(override)
         if key in ("resume", _WORKERS) or override in original:
             continue
-        value = _value(override)
+        value = value_of(override)
         group, _, name = key.partition(".")
         if key in _CHANGEABLE and name in config[group]:
             config[group][name] = str(to_path(str(value))) if group == "data" else value
@@ -89,7 +98,7 @@ def _revived(job: Job, line: CommandLine, original: list[str]) -> Job:
     return revived
 
 
-def _value(override: str) -> object:
+def value_of(override: str) -> object:
     parsed = parse(override)
     if parsed.is_sweep_override():
         return override

@@ -107,9 +107,13 @@ RULES = {
     "data.samples": whole(10, 1_000_000),
     "data.noise": NON_NEGATIVE,
     "trainer.accelerator": one_of("auto", "gpu", "cuda", "mps", "cpu"),
-    "trainer.devices": whole(1) | one_of("auto", "-1") | Rule("a list of GPUs", lambda v: v and list_of(whole(0)).allows(v)),
+    "trainer.devices": whole(1)
+    | one_of("auto", "-1")
+    | Rule("a list of GPUs", lambda v: v and list_of(whole(0)).allows(v)),
     "trainer.strategy": one_of("auto", "ddp", "ddp_spawn"),
-    "trainer.precision": one_of("32-true", "64-true", "bf16-mixed", "16-mixed", "bf16-true", "32", "64", "bf16", "16"),
+    "trainer.precision": one_of(
+        "32-true", "64-true", "bf16-mixed", "16-mixed", "bf16-true", "32", "64", "bf16", "16"
+    ),
     "trainer.max_epochs": whole(1) | one_of("-1") | NULL,
     "trainer.min_epochs": whole(0) | NULL,
     "trainer.max_steps": whole(1) | one_of("-1"),

@@ -34,7 +34,11 @@ def targets(group: str) -> dict[str, list[str]]:
 
 def unknown_key(key: str, known: Iterable[str]) -> LosslabError:
     group = key.partition(".")[0]
-    known = [name for name in known if not name.endswith("_target_") and (name.startswith("hydra") == (group == "hydra"))]
+    known = [
+        name
+        for name in known
+        if not name.endswith("_target_") and (name.startswith("hydra") == (group == "hydra"))
+    ]
     elsewhere = [name for name in known if name.endswith(f".{key.rpartition('.')[2]}")]
     siblings = [name for name in known if name.startswith(f"{group}.") and "." in key]
     if group in GROUPS and any(key in keys for keys in targets(group).values()):

@@ -22,7 +22,9 @@ def show_run(result: Result) -> None:
         for split in ("val", "test"):
             show_metrics(metrics, split)
         if "test/acc" not in metrics and "train/loss" in metrics:
-            terminal.say(f"train/acc {metrics['train/acc']:.2%}  train/loss {metrics['train/loss']:.6f}", "bold")
+            terminal.say(
+                f"train/acc {metrics['train/acc']:.2%}  train/loss {metrics['train/loss']:.6f}", "bold"
+            )
     show_folder(result.job.folder)
 
 

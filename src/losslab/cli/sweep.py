@@ -35,7 +35,9 @@ def plan(line: CommandLine, master: DictConfig, folder: Path) -> SweepPlan:
     if "hydra.sweep.subdir" in map(override_key, line.overrides):
         raise LosslabError("hydra.sweep.subdir cannot be set: a job's folder is named for what varies.")
     hydra, jobs = master.hydra, []
-    launcher = {str(k): v for k, v in hydra.launcher.items() if k != "_target_"} if _uses_cohorts(master) else {}
+    launcher = (
+        {str(k): v for k, v in hydra.launcher.items() if k != "_target_"} if _uses_cohorts(master) else {}
+    )
     for key, value in launcher.items():
         check_value(f"hydra.launcher.{key}", value)
     if hydra.sweeper._target_.endswith(".BasicSweeper"):
@@ -44,12 +46,16 @@ def plan(line: CommandLine, master: DictConfig, folder: Path) -> SweepPlan:
         try:
             (grid,) = BasicSweeper.split_arguments([parse(override) for override in listed + own], None)
         except HydraException as error:
-            raise LosslabError(f"{error}. A grid takes lists and ranges; intervals need a sweeper plugin.") from error
+            raise LosslabError(
+                f"{error}. A grid takes lists and ranges; intervals need a sweeper plugin."
+            ) from error
         if not 0 < len(grid) <= MAX_JOBS:
             raise LosslabError(f"The sweep has {len(grid):,} jobs; it may have 1 to {MAX_JOBS:,}.")
         # The same job twice, as from seed=0,0, would pass for a repeat.
         jobs = list({str((job.config, job.choices)): job for job in map(line.composer.job, grid)}.values())
-        jobs = [replace(job, folder=folder / name) for job, name in zip(jobs, folder_names(jobs), strict=True)]
+        jobs = [
+            replace(job, folder=folder / name) for job, name in zip(jobs, folder_names(jobs), strict=True)
+        ]
     arguments = [a for a in line.arguments if override_key(a) not in ("hydra.run.dir", "hydra.sweep.dir")]
     return SweepPlan(folder, arguments, launcher, jobs)
 
@@ -59,15 +65,24 @@ def begin(planned: SweepPlan, line: CommandLine, master: DictConfig) -> None:
     if planned.jobs and _uses_cohorts(master):
         carry_on(planned)
         return
-    config = line.composer.compose([*line.overrides, f"hydra.sweep.dir={quote(str(planned.folder))}"], RunMode.MULTIRUN)
-    setup: dict[str, Any] = {"hydra_context": HydraContext(line.composer.loader, Callbacks(config)), "config": config}
+    config = line.composer.compose(
+        [*line.overrides, f"hydra.sweep.dir={quote(str(planned.folder))}"], RunMode.MULTIRUN
+    )
+    setup: dict[str, Any] = {
+        "hydra_context": HydraContext(line.composer.loader, Callbacks(config)),
+        "config": config,
+    }
     with _reported(planned), interrupts.immediate():
         if planned.jobs:
             launcher = Plugins.instance().instantiate_launcher(task_function=task, **setup)
-            launcher.launch([[*job.overrides, f"hydra.sweep.subdir={job.folder.name}"] for job in planned.jobs], 0)
+            launcher.launch(
+                [[*job.overrides, f"hydra.sweep.subdir={job.folder.name}"] for job in planned.jobs], 0
+            )
         else:
             sweeper = Plugins.instance().instantiate_sweeper(task_function=task, **setup)
-            sweeper.sweep([override for override in line.overrides if not override.startswith(("hydra.", "hydra/"))])
+            sweeper.sweep(
+                [override for override in line.overrides if not override.startswith(("hydra.", "hydra/"))]
+            )
 
 
 def carry_on(planned: SweepPlan) -> None:
@@ -97,14 +112,22 @@ def task(config: DictConfig) -> float:
 
 
 def launch_batch(
-    loader: ConfigLoader, master: DictConfig, batch: Sequence[Sequence[str]], first: int, options: dict[str, Any]
+    loader: ConfigLoader,
+    master: DictConfig,
+    batch: Sequence[Sequence[str]],
+    first: int,
+    options: dict[str, Any],
 ) -> list[JobReturn]:
     """The default launcher's answer to a sweeper plugin, which asks for its jobs a batch at a time."""
     composer, folder = Composer(loader), to_path(master.hydra.sweep.dir)
-    jobs = [composer.job(overrides, folder / f"job-{number}") for number, overrides in enumerate(batch, first)]
+    jobs = [
+        composer.job(overrides, folder / f"job-{number}") for number, overrides in enumerate(batch, first)
+    ]
     with interrupts.deferred():
         run_jobs(jobs, **options)
-    return [JobReturn(job.overrides, status=JobStatus.COMPLETED, _return_value=_accuracy(job)) for job in jobs]
+    return [
+        JobReturn(job.overrides, status=JobStatus.COMPLETED, _return_value=_accuracy(job)) for job in jobs
+    ]
 
 
 def _accuracy(job: Job) -> float:

@@ -20,7 +20,9 @@ def main(arguments: Sequence[str]) -> int:
     folder = train(arguments)
     if is_run(folder):
         return int(Result.read(folder).status != "completed")
-    return int(not all(Result.of(job).finished for job in SweepPlan.read(folder).jobs))  # divergence is a finding
+    return int(
+        not all(Result.of(job).finished for job in SweepPlan.read(folder).jobs)
+    )  # divergence is a finding
 
 
 def train(arguments: Sequence[str]) -> Path:
@@ -34,7 +36,11 @@ def train(arguments: Sequence[str]) -> Path:
     master = line.composer.compose(line.overrides, RunMode.MULTIRUN)
     multirun = line.multirun or master.hydra.mode == RunMode.MULTIRUN
     # An experiment can make a sweep of a command that looks like a run, so either key names the folder.
-    named = [key.split(".")[1] for key in map(override_key, line.overrides) if key in ("hydra.run.dir", "hydra.sweep.dir")]
+    named = [
+        key.split(".")[1]
+        for key in map(override_key, line.overrides)
+        if key in ("hydra.run.dir", "hydra.sweep.dir")
+    ]
     kind = "sweep" if multirun else "run"
     folder = to_path(master.hydra[kind if kind in named or not named else named[0]].dir)
     if multirun:
@@ -42,7 +48,9 @@ def train(arguments: Sequence[str]) -> Path:
         with _resumable(folder, line), claimed(folder):
             sweep.begin(planned, line, master)
     else:
-        swept = any(parse(override).is_sweep_override() for override in line.overrides)  # an error: composing says so
+        swept = any(
+            parse(override).is_sweep_override() for override in line.overrides
+        )  # an error: composing says so
         job = line.composer.job(line.overrides, folder, None if swept else master)
         with _resumable(folder, line), claimed(folder):
             start(Result(job))

@@ -1,4 +1,4 @@
-"""Stored configurations are data. A `_target_` in one is compared with today's, and never imported on its word."""
+"""Stored configurations are data: a `_target_` in one is compared with today's before it is imported."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -11,7 +11,11 @@ from losslab.runs.job import Config
 
 
 def require_trusted(
-    composer: Composer, config: Config, choices: Mapping[str, str | None], source: Path, overrides: Sequence[str] = ()
+    composer: Composer,
+    config: Config,
+    choices: Mapping[str, str | None],
+    source: Path,
+    overrides: Sequence[str] = (),
 ) -> None:
     """Each of `config`'s groups must name a built-in, or what its stored choice names today."""
     for group in GROUPS:
@@ -26,7 +30,9 @@ def require_trusted(
                     "Give the folder that holds it with --config-dir."
                 )
         own = [override for override in overrides if override.startswith(f"{group}._target_=")]
-        today = composer.compose([*(f"{name}={option}" for name, option in chosen.items()), *own])[group]._target_
+        today = composer.compose([*(f"{name}={option}" for name, option in chosen.items()), *own])[
+            group
+        ]._target_
         if today != stored:
             raise LosslabError(
                 f"{source} names {group}._target_={stored}, but {group}={choices.get(group)} is {today}. "

@@ -37,7 +37,9 @@ class _Watch:
                     self._note(Result.read(job.folder))
         done = self.total - len(self.open)
         text = f"{done} of {self.total} jobs done"
-        self.bar.update(self.task, completed=done + sum(self.shares[job.folder] for job in self.open), description=text)
+        self.bar.update(
+            self.task, completed=done + sum(self.shares[job.folder] for job in self.open), description=text
+        )
         if self.bar.disable and done and 10 * done // self.total > self.tenths:
             self.tenths = 10 * done // self.total
             terminal.say(text)

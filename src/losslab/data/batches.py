@@ -36,6 +36,11 @@ class Batching:
         return torch.randperm(self.samples, generator=generator).to(device).split(self.size)[: len(self)]
 
 
+def share_of(batch: Tensor, rank: int, ranks: int) -> Tensor:
+    """One process's part. Nothing is padded, so several processes train the same experiment as one."""
+    return batch[rank::ranks]
+
+
 def batch_size(setting: int | str, samples: int) -> int:
     if setting == "auto":  # a small table needs many steps an epoch, and a large one fast steps
         return min(1024, max(8, 2 ** (samples // 64).bit_length() // 2))

@@ -40,7 +40,9 @@ def unpacked(publication: Publication, source: Path | None) -> tuple[Path, str]:
         found = [
             path
             for archive in publication.archives
-            for path in (_find(publication, archive, source) if source else [_fetch(publication, archive, home)])
+            for path in (
+                _find(publication, archive, source) if source else [_fetch(publication, archive, home)]
+            )
         ]
         root = home / _checksum(found)[:16]  # by content, so that other files never get this copy
         names = [name for archive in publication.archives for name in archive.members]

@@ -41,7 +41,11 @@ class Column:
         """None for a column that never varies, since nothing can be learned from it."""
         if isinstance(cells, Texts):
             codes = np.unique(cells.codes)
-            return cls(name, categories=sorted(cells.values[c] for c in codes if c >= 0)) if len(codes) > 1 else None
+            return (
+                cls(name, categories=sorted(cells.values[c] for c in codes if c >= 0))
+                if len(codes) > 1
+                else None
+            )
         known = cells[~np.isnan(cells)]
         if not len(known) or known.min() == known.max():
             return None

@@ -64,18 +64,22 @@ def checksum(*tensors: Tensor) -> str:
 def check_size(samples: int, features: int, remedy: str) -> None:
     if samples * features > MAX_VALUES:
         raise LosslabError(
-            f"{samples:,} samples of {features:,} features exceed the limit of {MAX_VALUES:,} values. {remedy}"
+            f"{samples:,} samples of {features:,} features exceed the limit of {MAX_VALUES:,} values. "
+            f"{remedy}"
         )
 
 
 def check_classes(classes: int, samples: int, source: str, remedy: str) -> None:
     if not 2 <= classes <= min(MAX_CLASSES, max(10, samples // 2)):
         raise LosslabError(
-            f"The number of classes in {source} is {classes:,}, for {samples:,} samples. A classifier needs 2 to "
+            f"The number of classes in {source} is {classes:,}, for {samples:,} samples. "
+            "A classifier needs 2 to "
             f"{MAX_CLASSES:,} classes, and on average two samples of each. {remedy}"
         )
 
 
 def natural_order(names: Iterable[str]) -> list[str]:
     """Numbers by their value, then words."""
-    return sorted(names, key=lambda name: (float(name) if re.fullmatch(r"-?\d+(\.\d+)?", name) else math.inf, name))
+    return sorted(
+        names, key=lambda name: (float(name) if re.fullmatch(r"-?\d+(\.\d+)?", name) else math.inf, name)
+    )

@@ -32,7 +32,7 @@ def load(
     split: Splitter, name: str, root: str | None, mirror: str | None, normalize: bool, deskew: bool
 ) -> Dataset:
     source = Path(root) if root else BUNDLED if name == "mnist" and not mirror else None
-    folder, checksum = unpacked(_publication(name, mirror), source)
+    folder, checksum = unpacked(publication(name, mirror), source)
     if CHECKSUMS.get(checksum, name) != name:
         raise LosslabError(f"data.root: {root} holds {CHECKSUMS[checksum]}, not {name}.")
     try:
@@ -50,7 +50,7 @@ def load(
     return Dataset(train, val, Split(test_x, test_y, torch.arange(len(test_y))), classes, encoder, checksum)
 
 
-def _publication(name: str, mirror: str | None) -> Publication:
+def publication(name: str, mirror: str | None) -> Publication:
     reader = READERS[name]
     if name == "cifar10":
         members = [file for file, _ in reader.train_list + reader.test_list] + [reader.meta["filename"]]

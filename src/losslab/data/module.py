@@ -9,7 +9,7 @@ from lightning.pytorch import LightningDataModule, Trainer
 from torch import Tensor
 
 from losslab.data.augment import Augment
-from losslab.data.batches import Batching, derived_seed
+from losslab.data.batches import Batching, derived_seed, share_of
 from losslab.data.dataset import Dataset
 
 VALIDATION_BATCH = 1000
@@ -50,7 +50,7 @@ class DataModule(LightningDataModule):
             torch.manual_seed(derived_seed(self.seed, trainer.current_epoch, rank))  # dropout and warps
             steps = trainer.estimated_stepping_batches if self.augment.fade else float("inf")
             for rows in self.batching.epoch(self.seed, trainer.current_epoch, device):
-                share = rows[rank::ranks]
+                share = share_of(rows, rank, ranks)
                 inputs = x.index_select(0, share)
                 if self.augment and len(share):
                     inputs = self.augment(inputs, trainer.global_step / steps)

@@ -15,7 +15,9 @@ from losslab.runs.scores import Scored
 
 
 def assess(model: Model, data: Dataset) -> tuple[dict[str, Scored], dict[str, float]]:
-    splits = {name: model.score(split) for name, split in (("val", data.val), ("test", data.test)) if len(split)}
+    splits = {
+        name: model.score(split) for name, split in (("val", data.val), ("test", data.test)) if len(split)
+    }
     return splits, measure(splits, model.blueprint.link) | {"weights/sparsity": sparsity(model.head)}
 
 
@@ -28,7 +30,9 @@ def labelled(path: Path, blueprint: Blueprint, encoding: str | None, decimal: st
     if path.is_dir() and isinstance(encoder, Pixels):
         paths, labels = labelled_pictures(path)
         for label in set(labels) - set(classes):
-            raise LosslabError(f"{path / label} is not named for one of the run's classes. {suggest(label, classes)}")
+            raise LosslabError(
+                f"{path / label} is not named for one of the run's classes. {suggest(label, classes)}"
+            )
         x, y = read_pictures(paths, encoder), torch.tensor([classes.index(label) for label in labels])
     else:
         inputs, y = Rows(encoder, encoding, decimal).read(path, classes)

@@ -36,11 +36,20 @@ def read_inputs(source: Any, encoder: Encoder, encoding: str | None = None, deci
         source = Path(source).expanduser()
         if not source.exists():
             raise LosslabError(f"{source} does not exist.")
-        if source.is_dir() or SUFFIXES.search(source.name) or (isinstance(encoder, Pixels) and source.suffix.lower() not in _TABLES):
+        if (
+            source.is_dir()
+            or SUFFIXES.search(source.name)
+            or (isinstance(encoder, Pixels) and source.suffix.lower() not in _TABLES)
+        ):
             return _pictures(find_pictures(source) if source.is_dir() else [source], encoder, str(source))
     elif isinstance(source, Image.Image):
         return _pictures([source], encoder)
-    elif isinstance(source, list | tuple) and source and isinstance(source[0], Image.Image | os.PathLike | str) and isinstance(encoder, Pixels):
+    elif (
+        isinstance(source, list | tuple)
+        and source
+        and isinstance(source[0], Image.Image | os.PathLike | str)
+        and isinstance(encoder, Pixels)
+    ):
         return _pictures([item if isinstance(item, Image.Image) else Path(item) for item in source], encoder)
     elif not (isinstance(source, dict) or hasattr(source, "columns")):
         array = source.detach().cpu().numpy() if isinstance(source, Tensor) else source
@@ -55,15 +64,22 @@ def read_inputs(source: Any, encoder: Encoder, encoding: str | None = None, deci
 
 def _pictures(sources: Sequence[Path | Image.Image], encoder: Encoder, origin: str = "The input") -> Inputs:
     if not isinstance(encoder, Pixels):
-        raise LosslabError(f"This run was trained on a table, so it takes a table. {origin} is a picture or a folder.")
+        raise LosslabError(
+            f"This run was trained on a table, so it takes a table. {origin} is a picture or a folder."
+        )
     if not sources:
         raise LosslabError(f"{origin} holds no pictures.")
     x = np.zeros((len(sources), *encoder.shape), np.uint8)
     names: list[Any] = []
-    blank, unreadable, previews = [], [], []
+    previews: list[Image.Image] = []
+    blank, unreadable = [], []
     for number, source in enumerate(sources, 1):
         try:
-            picture = opened(source, encoder) if isinstance(source, Path) else plain(ImageOps.exif_transpose(source))
+            picture = (
+                opened(source, encoder)
+                if isinstance(source, Path)
+                else plain(ImageOps.exif_transpose(source))
+            )
         except LosslabError as error:
             unreadable.append(str(error))
             continue
@@ -76,26 +92,38 @@ def _pictures(sources: Sequence[Path | Image.Image], encoder: Encoder, origin: s
             scale = PREVIEW_SIDE / max(picture.size)
             size = max(1, round(picture.width * scale)), max(1, round(picture.height * scale))
             previews.append(opaque(picture.resize(size, reducing_gap=2)))
-    return Inputs(names, encoder.prepare(torch.from_numpy(x[: len(names)])), blank, unreadable, previews=previews)
+    return Inputs(
+        names, encoder.prepare(torch.from_numpy(x[: len(names)])), blank, unreadable, previews=previews
+    )
 
 
 def _array_pictures(array: np.ndarray, encoder: Pixels) -> list[Image.Image]:
-    """One picture or several: flat in the model's shape, or of any size with channels first, last or absent."""
+    """One picture or several: flat in the model's size, or with channels first, last or absent."""
     channels, height, width = encoder.shape
     pixels = as_bytes(array)
     if pixels.ndim in (1, 2) and pixels.shape[-1] == encoder.width:
         pixels = pixels.reshape(-1, channels, height, width)
-    elif pixels.ndim == 2 or (pixels.ndim == 3 and (pixels.shape[-1] in (1, 3, 4) or (channels == 3 == len(pixels)))):
+    elif pixels.ndim == 2 or (
+        pixels.ndim == 3 and (pixels.shape[-1] in (1, 3, 4) or (channels == 3 == len(pixels)))
+    ):
         pixels = pixels[None]
     if pixels.ndim == 4 and pixels.shape[-1] not in (1, 3, 4):
         pixels = pixels.transpose(0, 2, 3, 1)
-    if pixels.ndim not in (3, 4) or (pixels.ndim == 4 and pixels.shape[-1] not in (1, 3, 4)) or min(pixels.shape[1:3]) < 2:
-        raise LosslabError(f"An array of shape {array.shape} is neither pictures nor rows of {encoder.width} pixels.")
+    if (
+        pixels.ndim not in (3, 4)
+        or (pixels.ndim == 4 and pixels.shape[-1] not in (1, 3, 4))
+        or min(pixels.shape[1:3]) < 2
+    ):
+        raise LosslabError(
+            f"An array of shape {array.shape} is neither pictures nor rows of {encoder.width} pixels."
+        )
     return [Image.fromarray(picture.squeeze()) for picture in pixels]
 
 
 def as_bytes(pixels: np.ndarray) -> np.ndarray:
     """Pixels from 0 to 255, or from 0 to 1 if none is larger."""
     if pixels.dtype.kind not in "biuf" or not pixels.size or not 0 <= pixels.min() <= pixels.max() <= 255:
-        raise LosslabError("Pixels must be numbers from 0 to 255, or from 0 to 1, with no blanks. Do not normalise them.")
+        raise LosslabError(
+            "Pixels must be numbers from 0 to 255, or from 0 to 1, with no blanks. Do not normalise them."
+        )
     return (pixels * np.float32(255 if pixels.max() <= 1 else 1)).round().astype(np.uint8)

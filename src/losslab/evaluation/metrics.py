@@ -30,7 +30,9 @@ def measure(splits: dict[str, Scored], link: str) -> dict[str, float]:
         metrics[f"{name}/acc"], metrics[f"{name}/count"] = correct / len(y), len(y)
         metrics[f"{name}/acc_low"], metrics[f"{name}/acc_high"] = accuracy_interval(correct, len(y))
         metrics[f"{name}/nll"] = nll(log_p, y)
-        metrics[f"{name}/brier"] = float(((log_p.exp() - one_hot(y, len(log_p), log_p.dtype)) ** 2).sum(0).mean())
+        metrics[f"{name}/brier"] = float(
+            ((log_p.exp() - one_hot(y, len(log_p), log_p.dtype)) ** 2).sum(0).mean()
+        )
         metrics[f"{name}/ece"] = calibration_error(log_p, y)
         if name != "val" and temperature:
             metrics[f"{name}/nll_scaled"] = nll(tempered(log_p, temperature), y)

@@ -30,7 +30,9 @@ class Model:
                 head = head_class(features=blueprint.encoder.width, classes=len(blueprint.classes), **options)
             head.load_state_dict(checkpoint.snapshot.weights)
         except (RuntimeError, TypeError, KeyError) as error:
-            raise LosslabError(f"The checkpoint does not fit {blueprint.head['_target_']}: {error}") from error
+            raise LosslabError(
+                f"The checkpoint does not fit {blueprint.head['_target_']}: {error}"
+            ) from error
         return cls(blueprint, head.eval())
 
     @torch.no_grad()

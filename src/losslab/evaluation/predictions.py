@@ -34,7 +34,9 @@ class Predictions:
         probabilities[inputs.blank] = math.nan
         for index in inputs.blank:
             names[index] = BLANK
-        return cls(inputs.names, names, probabilities.max(1), probabilities, classes, inputs.unreadable, inputs)
+        return cls(
+            inputs.names, names, probabilities.max(1), probabilities, classes, inputs.unreadable, inputs
+        )
 
     def __len__(self) -> int:
         return len(self.input)
@@ -58,7 +60,12 @@ class Predictions:
             sheet.paste(seen.resize((side, side), Image.Resampling.NEAREST), (left + side + 4, top))
             sure = "" if math.isnan(self.confidence[i]) else f"  {self.confidence[i]:.0%}"
             name = Path(str(self.input[i])).name[-26:].encode(errors="replace").decode()
-            draw.text((left, top + side + 2), f"{self.prediction[i][:20]}{sure}\n{i + 1}. {name}", "black", spacing=2)
+            draw.text(
+                (left, top + side + 2),
+                f"{self.prediction[i][:20]}{sure}\n{i + 1}. {name}",
+                "black",
+                spacing=2,
+            )
         content = io.BytesIO()
         sheet.save(content, "png", compress_level=1)
         files.write(Path(path), content.getvalue())

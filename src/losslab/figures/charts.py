@@ -20,7 +20,9 @@ def curves(history: Sequence[Record]) -> Figure:
         for split, name, line in (("train", "training", "-"), ("val", "validation", "--")):
             points = [(r["epoch"], r[key]) for r in history if (key := f"{split}/{measure}") in r]
             if points:
-                axes.plot(*zip(*points, strict=True), line, marker="o" if len(points) < 30 else "", label=name)
+                axes.plot(
+                    *zip(*points, strict=True), line, marker="o" if len(points) < 30 else "", label=name
+                )
         axes.set(title=title, xlabel="epoch")
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
     both[1].yaxis.set_major_formatter(PercentFormatter(1))
@@ -33,7 +35,9 @@ def confusion(counts: np.ndarray, classes: Sequence[str], split: str) -> Figure:
     names = [clip(name) for name in classes]
     room = 0.5 + 0.07 * max(map(len, names))
     figure, axes = canvas(4.3 + room, 4.4 + room, left=room, bottom=room)
-    share = np.sqrt(counts / np.maximum(counts.sum(1, keepdims=True), 1))  # the root keeps rare mistakes visible
+    share = np.sqrt(
+        counts / np.maximum(counts.sum(1, keepdims=True), 1)
+    )  # the root keeps rare mistakes visible
     axes.imshow(share, cmap="Blues", vmin=0, vmax=1, interpolation="nearest")
     axes.set(title=f"Confusion matrix ({split})", xlabel="predicted", ylabel="true")
     if len(classes) <= LABELLED_CLASSES:
@@ -51,7 +55,9 @@ def reliability_line(axes: Axes, confidence: np.ndarray, correct: np.ndarray, in
     bins = np.minimum((confidence * 10).astype(int), 9)
     count, stated, right = (np.bincount(bins, weights, 10) for weights in (None, confidence, correct))
     full = count >= min(10, count.max())  # a bin of a few samples shows only noise
-    axes.plot(stated[full] / count[full], right[full] / count[full], color=COLORS[index], marker=MARKERS[index])
+    axes.plot(
+        stated[full] / count[full], right[full] / count[full], color=COLORS[index], marker=MARKERS[index]
+    )
     if not index:
         axes.plot([0, 1], [0, 1], ":", color="gray")
         axes.set(xlabel="confidence", ylabel="accuracy", xlim=(0, 1.02), ylim=(0, 1.02))
@@ -62,7 +68,9 @@ def reliability(confidence: np.ndarray, correct: np.ndarray, split: str) -> Figu
     figure, axes = canvas(4.4, 4.2)
     shares = reliability_line(axes, confidence, correct)
     bars = axes.bar(np.arange(10) / 10 + 0.05, shares, 0.09, color="#dddddd")
-    axes.legend([*axes.lines, bars], ["this model", "perfect calibration", "share of samples"], loc="upper left")
+    axes.legend(
+        [*axes.lines, bars], ["this model", "perfect calibration", "share of samples"], loc="upper left"
+    )
     axes.set_title(f"Reliability ({split})")
     return figure
 
@@ -78,7 +86,11 @@ def histograms(weights: Mapping[str, np.ndarray]) -> Figure:
 
 
 def regions(
-    predict: Callable[[np.ndarray], np.ndarray], x: np.ndarray, y: np.ndarray, classes: Sequence[str], names: Sequence[str]
+    predict: Callable[[np.ndarray], np.ndarray],
+    x: np.ndarray,
+    y: np.ndarray,
+    classes: Sequence[str],
+    names: Sequence[str],
 ) -> Figure:
     """Where each class is predicted, for data with two features."""
     figure, axes = canvas(4.6, 4.4)

@@ -52,7 +52,9 @@ def _over_epochs(axes: Axes, settings: Sequence[Setting], metric: str, title: st
             for record in run.history:
                 if metric in record:
                     seeds.setdefault(record["epoch"], []).append(record[metric])
-        low, mean, high = ([summary(values) for values in seeds.values()] for summary in (min, np.mean, max))
+        low, mean, high = (
+            np.array([summary(values) for values in seeds.values()]) for summary in (min, np.mean, max)
+        )
         axes.plot(list(seeds), mean, **_line(index, len(seeds)))
         axes.fill_between(list(seeds), low, high, color=COLORS[index], alpha=0.18, linewidth=0)
     axes.set(title=title, xlabel="epoch")

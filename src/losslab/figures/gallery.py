@@ -63,8 +63,15 @@ def _of_split(model: Model, split: Split, name: str) -> Iterator[tuple[str, Figu
         }
         for file, (title, rows) in selections.items():
             if len(rows):
-                guesses, truths = ([classes[c] for c in labels[rows]] for labels in (scored.predictions, scored.labels))
-                yield file, tiles.samples(f"{title} ({name})", split.x.numpy()[rows], guesses, truths, confidence[rows])
+                guesses, truths = (
+                    [classes[c] for c in labels[rows]] for labels in (scored.predictions, scored.labels)
+                )
+                yield (
+                    file,
+                    tiles.samples(
+                        f"{title} ({name})", split.x.numpy()[rows], guesses, truths, confidence[rows]
+                    ),
+                )
 
 
 def _of_model(model: Model, data: Dataset) -> Iterator[tuple[str, Figure]]:
@@ -75,7 +82,10 @@ def _of_model(model: Model, data: Dataset) -> Iterator[tuple[str, Figure]]:
         if first.shape[1:] == (encoder.width,):
             pictures = first.reshape(-1, *encoder.shape)
             if len(layers) == 1:  # a single row is the positive class's
-                yield "weights", tiles.weights("Class templates", pictures[:25], data.classes[-len(first) :][:25])
+                yield (
+                    "weights",
+                    tiles.weights("Class templates", pictures[:25], data.classes[-len(first) :][:25]),
+                )
             else:
                 strongest = np.argsort(-np.linalg.norm(first, axis=1))[:64]
                 yield "weights", tiles.weights("Strongest first-layer filters", pictures[strongest])

@@ -49,7 +49,11 @@ def canvas(width: float, height: float, columns: int = 1, **margins: float) -> t
     inches = {"left": 0.7, "right": 0.15, "bottom": 0.5, "top": 0.35} | margins
     figure = Figure(figsize=(width, height), dpi=110)
     figure.subplots_adjust(
-        inches["left"] / width, inches["bottom"] / height, 1 - inches["right"] / width, 1 - inches["top"] / height, 0.3
+        inches["left"] / width,
+        inches["bottom"] / height,
+        1 - inches["right"] / width,
+        1 - inches["top"] / height,
+        0.3,
     )
     return figure, figure.subplots(1, columns)
 

@@ -9,7 +9,9 @@ from matplotlib.figure import Figure
 from losslab.figures.style import RIGHT, SIGNED, WRONG, canvas, clip
 
 
-def samples(title: str, pictures: np.ndarray, guesses: Sequence[str], truths: Sequence[str], confidence: np.ndarray) -> Figure:
+def samples(
+    title: str, pictures: np.ndarray, guesses: Sequence[str], truths: Sequence[str], confidence: np.ndarray
+) -> Figure:
     """Pictures [n, channels, height, width] of bytes, each under its prediction."""
     captions = [
         f"{clip(guess, 11)} {sure:.0%}" + ("" if guess == truth else f"\ntrue: {clip(truth, 11)}")
@@ -30,7 +32,9 @@ def weights(title: str, rows: np.ndarray, names: Sequence[str] = ()) -> Figure:
     return _mosaic(title, tiles, 8, [], [], gap=0.08)
 
 
-def _mosaic(title: str, tiles: np.ndarray, columns: int, captions: Sequence[str], colors: Sequence[str], gap: float) -> Figure:
+def _mosaic(
+    title: str, tiles: np.ndarray, columns: int, captions: Sequence[str], colors: Sequence[str], gap: float
+) -> Figure:
     side, rows = tiles.shape[1], math.ceil(len(tiles) / columns)
     pad = max(1, round(gap * side))
     pitch = side + pad
@@ -43,5 +47,13 @@ def _mosaic(title: str, tiles: np.ndarray, columns: int, captions: Sequence[str]
     axes.set_axis_off()
     axes.set_title(title)
     for caption, color, (top, left) in zip(captions, colors, corners, strict=False):
-        axes.text(left + side / 2 - 0.5, top - 0.5 - side / 28, caption, ha="center", va="bottom", size=8, color=color)
+        axes.text(
+            left + side / 2 - 0.5,
+            top - 0.5 - side / 28,
+            caption,
+            ha="center",
+            va="bottom",
+            size=8,
+            color=color,
+        )
     return figure

@@ -9,10 +9,6 @@ from losslab.models.heads import HEADS
 from losslab.models.products import affine, stacked
 
 
-def stackable(head: nn.Module) -> bool:
-    return type(head) in HEADS.values() and not any(isinstance(m, nn.BatchNorm1d) for m in head.children())
-
-
 class Stack(nn.Module):
     """The heads stay ordinary modules: their weights are stacked anew in each forward pass."""
 
@@ -20,11 +16,11 @@ class Stack(nn.Module):
         super().__init__()
         self.heads = nn.ModuleList(heads)
         layers = zip(*(head.children() for head in heads), strict=True)
-        self.layers = list(layers) if stackable(heads[0]) else []
+        self.layers = list(layers) if type(heads[0]) in HEADS.values() else []
 
     def forward(self, x: Tensor) -> Tensor:
         """Features [batch, features] to scores [members, rows, batch]."""
-        if not self.layers:
+        if not self.layers:  # a user's own head
             return stacked([head(x).T for head in self.heads])
         x = x.T[None]  # [1, features, batch], shared by all members
         for layers in self.layers:
@@ -33,7 +29,7 @@ class Stack(nn.Module):
                 x = _linear(layers, x)
             elif isinstance(layer, nn.Dropout):
                 x = x * layer(torch.ones_like(x[0])) if self.training else x  # one mask for all
-            else:
+            else:  # an activation; or batch norm, which takes this layout and is never in a cohort
                 x = layer(x)
         return x
 

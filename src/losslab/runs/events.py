@@ -66,5 +66,7 @@ def image(tag: str, png: bytes) -> Summary:
 
 def histogram(tag: str, values: np.ndarray) -> Summary:
     counts, edges = np.histogram(values, bins=60)
-    shape = HistogramProto(min=edges[0], max=edges[-1], num=values.size, bucket_limit=edges[1:], bucket=counts)
+    shape = HistogramProto(
+        min=edges[0], max=edges[-1], num=values.size, bucket_limit=edges[1:], bucket=counts
+    )
     return Summary(value=[Summary.Value(tag=tag, histo=shape)])

@@ -80,7 +80,9 @@ class SweepPlan:
 
     def write(self) -> None:
         jobs = [vars(job) | {"folder": job.folder.name} for job in self.jobs]
-        write_json(self.folder / SWEEP, {"arguments": self.arguments, "launcher": self.launcher, "jobs": jobs})
+        write_json(
+            self.folder / SWEEP, {"arguments": self.arguments, "launcher": self.launcher, "jobs": jobs}
+        )
 
     @classmethod
     def read(cls, folder: Path) -> "SweepPlan":
@@ -90,7 +92,9 @@ class SweepPlan:
         others = {path.parent for path in folder.glob(f"*/{RESULT}")} - {job.folder for job in jobs}
         jobs += [Result.read(path).job for path in sorted(others)]
         if not jobs:
-            raise LosslabError(f"{folder} holds no run or sweep." if folder.exists() else f"{folder} does not exist.")
+            raise LosslabError(
+                f"{folder} holds no run or sweep." if folder.exists() else f"{folder} does not exist."
+            )
         return cls(folder, stored.get("arguments", []), stored.get("launcher", {}), jobs)
 
 

@@ -23,11 +23,13 @@ class Job:
 
     def text(self, key: str) -> str:
         value = self.value(key)
-        return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, separators=",:")
+        return (
+            value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+        )
 
 
 def flatten(config: Config, prefix: str = "") -> Config:
-    flat = {}
+    flat: Config = {}
     for key, value in config.items():
         flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
     return flat
@@ -40,7 +42,12 @@ def override_key(override: str) -> str:
 def varying(jobs: Sequence[Job]) -> list[str]:
     """The overridden keys in which the jobs differ."""
     keys = {override_key(override) for job in jobs for override in job.overrides}
-    keys |= {name for job in jobs for name in flatten(job.config) if name.rpartition(".")[0] in keys - set(job.choices)}
+    keys |= {
+        name
+        for job in jobs
+        for name in flatten(job.config)
+        if name.rpartition(".")[0] in keys - set(job.choices)
+    }
     return sorted(key for key in keys if len({job.text(key) for job in jobs}) > 1)
 
 
@@ -48,7 +55,9 @@ def folder_names(jobs: Sequence[Job]) -> list[str]:
     """Names such as loss-bce_seed-0, safe in any file system, shell and override."""
     keys = varying(jobs)
     names = [
-        "_".join(f"{key}-{re.sub(r'[^A-Za-z0-9.-]+', '-', job.text(key)).strip('-.')[-40:]}" for key in keys)[:200]
+        "_".join(f"{key}-{re.sub(r'[^A-Za-z0-9.-]+', '-', job.text(key)).strip('-.')[-40:]}" for key in keys)[
+            :200
+        ]
         or "run"
         for job in jobs
     ]

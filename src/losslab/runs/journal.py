@@ -10,7 +10,9 @@ _FINAL = {"best/val_acc": "val/acc", "test/acc": "test/acc", "test/nll": "test/n
 
 
 def epoch_line(record: Record) -> str:
-    shown = [name for name in ("train/loss", "train/penalty", "train/acc", "val/loss", "val/acc") if name in record]
+    shown = [
+        name for name in ("train/loss", "train/penalty", "train/acc", "val/loss", "val/acc") if name in record
+    ]
     values = (f"{name} {record[name]:{'7.2%' if name.endswith('acc') else '.6f'}}" for name in shown)
     return f"epoch {record['epoch']:>4}  " + "  ".join(values)
 

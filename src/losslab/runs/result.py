@@ -77,5 +77,7 @@ def versioned(stored: Any, path: Path) -> dict[str, Any]:
     if not isinstance(number, int):
         raise LosslabError(f"{path} was not written by losslab.")
     if number > FORMAT:
-        raise LosslabError(f"{path} has format {number}, newer than this losslab's {FORMAT}. Upgrade losslab.")
+        raise LosslabError(
+            f"{path} has format {number}, newer than this losslab's {FORMAT}. Upgrade losslab."
+        )
     return stored

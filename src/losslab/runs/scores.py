@@ -25,7 +25,9 @@ class Scored:
 
 def write_scores(folder: Path, splits: dict[str, Scored]) -> None:
     buffer = io.BytesIO()
-    np.savez(buffer, **{f"{s}_{key}": array for s, scored in splits.items() for key, array in vars(scored).items()})
+    np.savez(
+        buffer, **{f"{s}_{key}": array for s, scored in splits.items() for key, array in vars(scored).items()}
+    )
     files.write(folder / SCORES, buffer.getvalue())
 
 

@@ -28,9 +28,17 @@ def write(study: Study, command: str) -> None:
         for run in study.featured
         if (paths := [path for name in PICTURES if (path := run.job.folder / f"figures/{name}.png").exists()])
     }
-    template = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True).get_template("report.html.j2")
+    template = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True).get_template(
+        "report.html.j2"
+    )
     page = template.render(
-        study=study, command=command, charts=charts, featured=featured, tables=tables, wording=wording, pairs_shown=PAIRS_SHOWN
+        study=study,
+        command=command,
+        charts=charts,
+        featured=featured,
+        tables=tables,
+        wording=wording,
+        pairs_shown=PAIRS_SHOWN,
     )
     files.write(study.folder / REPORT, page)
 

@@ -21,7 +21,9 @@ class Estimate:
     @classmethod
     def of(cls, values: Sequence[float] | np.ndarray) -> "Estimate":
         n = len(values)
-        margin = stats.t.ppf(1 - LEVEL / 2, n - 1) * np.std(values, ddof=1) / math.sqrt(n) if n > 1 else math.nan
+        margin = (
+            stats.t.ppf(1 - LEVEL / 2, n - 1) * np.std(values, ddof=1) / math.sqrt(n) if n > 1 else math.nan
+        )
         return cls(float(np.mean(values)) if n else math.nan, float(margin))
 
 

@@ -31,7 +31,9 @@ class Trial:
         return [run for run in self.runs if run.status == "completed"]
 
     def estimate(self, metric: str) -> Estimate:
-        return Estimate.of([run.metrics[metric] for run in self.completed if run.metrics.get(metric) is not None])
+        return Estimate.of(
+            [run.metrics[metric] for run in self.completed if run.metrics.get(metric) is not None]
+        )
 
     def rank(self, metric: str) -> float:
         mean = self.estimate(metric).mean
@@ -50,8 +52,10 @@ class Setting:
 
     @cached_property
     def chosen(self) -> Trial:
-        """By validation alone. A trial that lost runs would be judged on its luckier seeds, so it ranks last."""
-        return max(self.trials, key=lambda trial: (len(trial.completed) / len(trial.runs), trial.rank("val/acc")))
+        """By validation alone. A trial that lost runs has only its luckier seeds left, so it ranks last."""
+        return max(
+            self.trials, key=lambda trial: (len(trial.completed) / len(trial.runs), trial.rank("val/acc"))
+        )
 
     @property
     def link(self) -> str:
@@ -59,7 +63,9 @@ class Setting:
 
     @cached_property
     def tests(self) -> dict[int, Scored]:
-        scored = {run.job.config["seed"]: read_scores(run.job.folder, "test") for run in self.chosen.completed}
+        scored = {
+            run.job.config["seed"]: read_scores(run.job.folder, "test") for run in self.chosen.completed
+        }
         return {seed: scores for seed, scores in scored.items() if scores}
 
     @cached_property
@@ -110,8 +116,12 @@ class Panel:
         return math.floor(1000 * lowest) / 1000 or math.nan
 
     def epochs_to_common(self, setting: Setting) -> Estimate:
-        histories = [] if math.isnan(self.common_accuracy) else [run.history for run in setting.chosen.completed]
-        reached = ((r["epoch"] + 1 for r in h if r.get("val/acc", 0) >= self.common_accuracy) for h in histories)
+        histories = (
+            [] if math.isnan(self.common_accuracy) else [run.history for run in setting.chosen.completed]
+        )
+        reached = (
+            (r["epoch"] + 1 for r in h if r.get("val/acc", 0) >= self.common_accuracy) for h in histories
+        )
         return Estimate.of([next(epochs) for epochs in reached])
 
 
@@ -143,11 +153,19 @@ class Study:
         tested = {texts(s.chosen.runs[0], sources): s.test_set for s in settings if s.tests}
         groups = _grouped(
             settings,
-            lambda s: (texts(s.chosen.runs[0], within), s.test_set or tested.get(texts(s.chosen.runs[0], sources))),
+            lambda s: (
+                texts(s.chosen.runs[0], within),
+                s.test_set or tested.get(texts(s.chosen.runs[0], sources)),
+            ),
         )
         panels = [_panel(group, compared) for group in groups]
 
-        pairs = [(panel, a, b) for panel in panels for a, b in combinations(panel.settings, 2) if a.tests and b.tests]
+        pairs = [
+            (panel, a, b)
+            for panel in panels
+            for a, b in combinations(panel.settings, 2)
+            if a.tests and b.tests
+        ]
         differences = [difference(a.correctness, b.correctness) for _, a, b in pairs]
         for (panel, a, b), gap, p in zip(pairs, differences, corrected(differences), strict=True):
             panel.pairs.append(Pair(a, b, gap, p))
@@ -173,7 +191,9 @@ def _panel(settings: list[Setting], compared: Sequence[str]) -> Panel:
     """What the settings share makes the title, and what they differ in makes their names."""
     differing = [key for key in compared if len({setting.chosen.text(key) for setting in settings}) > 1]
     for setting in settings:
-        setting.name = " ".join(f"{key}={setting.chosen.text(key)}" for key in differing) or "the only setting"
+        setting.name = (
+            " ".join(f"{key}={setting.chosen.text(key)}" for key in differing) or "the only setting"
+        )
     title = " ".join(f"{key}={settings[0].chosen.text(key)}" for key in compared if key not in differing)
     return Panel(title, sorted(settings, key=lambda setting: -setting.chosen.rank("test/acc")))
 

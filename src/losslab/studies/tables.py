@@ -9,7 +9,16 @@ from losslab.studies.statistics import Estimate
 from losslab.studies.study import Panel, Setting, Study
 from losslab.studies.wording import outcome
 
-METRICS = ("test/acc", "test/nll", "test/brier", "test/ece", "test/ece_scaled", "val/acc", "train/acc", "weights/sparsity")
+METRICS = (
+    "test/acc",
+    "test/nll",
+    "test/brier",
+    "test/ece",
+    "test/ece_scaled",
+    "val/acc",
+    "train/acc",
+    "weights/sparsity",
+)
 LOST = ("diverged", "failed", "unfinished")
 
 Table = tuple[list[str], list[list[str]]]
@@ -65,7 +74,10 @@ def _seconds(run: Result) -> float:
 def jobs(study: Study) -> Table:
     rows = [_run_row(study, run) for run in study.runs]
     return [*study.varied, "status", "val acc", "test acc"], [
-        [*(row[key] for key in (*study.varied, "status")), *(_number(row[key], ".2%") for key in ("val_acc", "test_acc"))]
+        [
+            *(row[key] for key in (*study.varied, "status")),
+            *(_number(row[key], ".2%") for key in ("val_acc", "test_acc")),
+        ]
         for row in rows
     ]
 
@@ -84,9 +96,13 @@ def settings(study: Study, panel: Panel, full: bool = False) -> Table:
         row = _summary_row(study, panel, setting)
         cells = [*(row[key] for key in (*study.compared, *study.tuned)), setting.link, str(row["n"])]
         for name, scale, digits in measures.values():
-            mean, margin = (_number(scale * row[f"{name}_{part}"], f".{digits}f") for part in ("mean", "ci95"))
+            mean, margin = (
+                _number(scale * row[f"{name}_{part}"], f".{digits}f") for part in ("mean", "ci95")
+            )
             cells.append(f"{mean} ± {margin}" if margin != "-" and (full or name == "test_acc") else mean)
-        rows.append([*cells, ", ".join(f"{count} {status}" for status, count in _lost(setting).items() if count)])
+        rows.append(
+            [*cells, ", ".join(f"{count} {status}" for status, count in _lost(setting).items() if count)]
+        )
     return [*study.compared, *study.tuned, "link", "n", *measures, ""], rows
 
 

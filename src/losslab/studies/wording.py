@@ -11,7 +11,11 @@ def verdict(panel: Panel) -> list[str]:
     """A headline, then a sentence for each rival of the most accurate setting."""
     leader = panel.settings[0]
     if not leader.tests:
-        return ["No run has completed." if not leader.chosen.completed else "There is no test split to compare on."]
+        return [
+            "No run has completed."
+            if not leader.chosen.completed
+            else "There is no test split to compare on."
+        ]
     accuracy = f"{leader.chosen.rank('test/acc'):.2%}"
     pairs = [pair for pair in panel.pairs if pair.first is leader]
     if not pairs:
@@ -19,12 +23,13 @@ def verdict(panel: Panel) -> list[str]:
     if all(pair.difference.seeds < 2 for pair in pairs):
         return ["One seed cannot tell a difference from noise, so nothing is claimed. Add seed=0,1,2."]
     beaten = sum(pair.decided and pair.difference.mean > 0 for pair in pairs)
+    highest = f"{leader.name} has the highest test accuracy, {accuracy}"
     if beaten == len(pairs):
         headline = f"{leader.name} wins, with {accuracy} test accuracy."
     elif beaten:
-        headline = f"{leader.name} has the highest test accuracy, {accuracy}, but beats only {beaten} of {len(pairs)} beyond noise."
+        headline = f"{highest}, but beats only {beaten} of its {len(pairs)} rivals beyond noise."
     else:
-        headline = f"No winner: {leader.name} has the highest test accuracy, {accuracy}, but its lead may be noise."
+        headline = f"No winner: {highest}, but its lead may be noise."
     more = [f"... and {len(pairs) - RIVALS} more in the report."] if len(pairs) > RIVALS else []
     return [headline, *map(sentence, pairs[:RIVALS]), *more]
 
@@ -34,10 +39,15 @@ def sentence(pair: Pair) -> str:
     if math.isnan(gap.margin):
         return f"{first} and {second}: too few seeds in common to say."
     mean = abs(gap.mean) if pair.decided else gap.mean
-    size = f"{100 * mean:+.2f} points (95% interval {100 * (mean - gap.margin):+.2f} to {100 * (mean + gap.margin):+.2f})"
+    low, high = 100 * (mean - gap.margin), 100 * (mean + gap.margin)
+    size = f"{100 * mean:+.2f} points (95% interval {low:+.2f} to {high:+.2f})"
     if not pair.decided:
         return f"{first} and {second}: no detectable difference, {size}."
-    return f"{first} is better than {second}: {size}." if gap.mean > 0 else f"{second} is better than {first}: {size}."
+    return (
+        f"{first} is better than {second}: {size}."
+        if gap.mean > 0
+        else f"{second} is better than {first}: {size}."
+    )
 
 
 def caveats(study: Study) -> list[str]:
@@ -46,14 +56,22 @@ def caveats(study: Study) -> list[str]:
         for setting in panel.settings:
             name, trial = f"{panel.title} {setting.name}".strip(), setting.chosen
             found += [
-                f"{name}: the chosen {key}={trial.text(key)} is at the edge of its grid, so a better one may lie beyond."
+                f"{name}: the chosen {key}={trial.text(key)} is at the edge of its grid, "
+                "so a better one may lie beyond."
                 for key in study.tuned
                 if setting.at_edge(key)
             ]
             if 0 < len(trial.completed) < len(trial.runs):
-                found.append(f"{name}: its means cover only the {len(trial.completed)} of {len(trial.runs)} runs that completed.")
+                found.append(
+                    f"{name}: its means cover only the {len(trial.completed)} of {len(trial.runs)} runs that "
+                    "completed."
+                )
     statuses = [outcome(run.status) for run in study.runs]
-    counts = [f"{statuses.count(status)} {status}" for status in ("diverged", "failed", "unfinished") if status in statuses]
+    counts = [
+        f"{statuses.count(status)} {status}"
+        for status in ("diverged", "failed", "unfinished")
+        if status in statuses
+    ]
     return [*found, f"Of {len(statuses)} runs, {' and '.join(counts)}."] if counts else found
 
 

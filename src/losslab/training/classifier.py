@@ -22,7 +22,9 @@ from losslab.training.tally import Tally
 
 
 class Classifier(LightningModule):
-    def __init__(self, members: Sequence[Member], optimizer: Callable[..., Optimizer], schedule: Schedule) -> None:
+    def __init__(
+        self, members: Sequence[Member], optimizer: Callable[..., Optimizer], schedule: Schedule
+    ) -> None:
         super().__init__()
         self.members, self.make_optimizer, self.schedule = members, optimizer, schedule
         self.stack = Stack([member.head for member in members])
@@ -46,7 +48,9 @@ class Classifier(LightningModule):
         # over processes, whose shares of a batch can differ in size.
         total = losses.sum() * (self.trainer.world_size / batch.whole)
         if self.penalised:
-            penalties = torch.stack([m.penalty(m.head) if m.penalty else total.new_zeros(()) for m in self.members])
+            penalties = torch.stack(
+                [m.penalty(m.head) if m.penalty else total.new_zeros(()) for m in self.members]
+            )
             self.tally.add("train/penalty", penalties, 1)
             total = total + penalties.sum()
         return total
@@ -75,7 +79,9 @@ class Classifier(LightningModule):
         for member in self.members:
             groups.setdefault((member.lr, member.weight_decay), []).extend(member.head.parameters())
         self.rates = [lr for lr, _ in groups]
-        optimizer = self.make_optimizer([{"params": ps, "lr": lr, "weight_decay": wd} for (lr, wd), ps in groups.items()])
+        optimizer = self.make_optimizer(
+            [{"params": ps, "lr": lr, "weight_decay": wd} for (lr, wd), ps in groups.items()]
+        )
 
         place = {parameter: i for i, parameter in enumerate(p for group in groups.values() for p in group)}
         saved = {
@@ -98,7 +104,8 @@ class Classifier(LightningModule):
         self.share = self.schedule(step, self.steps)
         for group, lr in zip(optimizer.param_groups, self.rates, strict=True):
             group["lr"] = lr * self.share
-        if step % self.trainer.log_every_n_steps == 0 or "train/grad_norm" not in self.tally:
+        every = self.trainer.log_every_n_steps  # type: ignore[attr-defined]
+        if step % every == 0 or "train/grad_norm" not in self.tally:
             gradients = ([p.grad for p in m.head.parameters() if p.grad is not None] for m in self.members)
             norms = torch.stack([torch.nn.utils.get_total_norm(member) for member in gradients])
             self.tally.add("train/grad_norm", norms.nan_to_num(0, 0), 1)  # 16-mixed overflows by design
@@ -112,7 +119,9 @@ class Classifier(LightningModule):
         if not self.trainer.sanity_checking:
             self.validation = self.val_tally.means()
             for i, member in enumerate(self.members):
-                member.validated(self.current_epoch, self.validation["val/acc"][i], self.validation["val/loss"][i])
+                member.validated(
+                    self.current_epoch, self.validation["val/acc"][i], self.validation["val/loss"][i]
+                )
 
     def close_epoch(self) -> None:
         """Hand each member its record and its state."""
@@ -125,4 +134,6 @@ class Classifier(LightningModule):
             if not member.penalty:
                 record.pop("train/penalty", None)
             record |= {"train/lr": member.lr * self.share, "seconds": self.clock - started}
-            member.end_epoch(record, self.global_step, [state.get(p, {}) for p in member.head.parameters()], scaler)
+            member.end_epoch(
+                record, self.global_step, [state.get(p, {}) for p in member.head.parameters()], scaler
+            )

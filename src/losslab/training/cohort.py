@@ -26,8 +26,8 @@ from losslab.runs.result import Result
 from losslab.runs.scores import write_scores
 from losslab.runs.status import start
 from losslab.training import devices
-from losslab.training.course import Course
 from losslab.training.classifier import Classifier
+from losslab.training.course import Course
 from losslab.training.display import Display, introduce
 from losslab.training.environment import software
 from losslab.training.member import Member, diverged
@@ -44,11 +44,15 @@ def train_cohort(jobs: Sequence[Job], worker: int = 0, alone: bool = False) -> N
     with _quiet(), torch.random.fork_rng(devices=[]):
         # Until the members are built nothing is written, so bad input leaves a folder as it was.
         lead = jobs[0]
-        chosen = devices.choose(lead.config["trainer"]["accelerator"], lead.config["trainer"]["devices"], worker)
+        chosen = devices.choose(
+            lead.config["trainer"]["accelerator"], lead.config["trainer"]["devices"], worker
+        )
         data = build.dataset(lead)
         members = _members(results, data)
         batching = build.batching(lead, data, len(chosen.chosen))
-        batches = DataModule(partial(build.dataset, lead), batching, build.augment(lead, data), lead.config["seed"])
+        batches = DataModule(
+            partial(build.dataset, lead), batching, build.augment(lead, data), lead.config["seed"]
+        )
         module = Classifier(members, build.optimizer(lead), build.schedule(lead))
         callbacks: list[Callback] = [Course(module, **lead.config["early_stopping"])]
         if alone:
@@ -117,7 +121,9 @@ def _finish(job: Job, data: Dataset, figures: bool) -> None:
         splits, metrics = assess(model, data)
         epoch = checkpoint.snapshot.epoch
         record = result.history[epoch] if epoch >= 0 else {}
-        result.metrics = {"epoch": epoch} | {k: record[k] for k in ("train/loss", "train/acc") if k in record} | metrics
+        result.metrics = (
+            {"epoch": epoch} | {k: record[k] for k in ("train/loss", "train/acc") if k in record} | metrics
+        )
         write_scores(job.folder, splits)
         record_metrics(result)
         if figures:

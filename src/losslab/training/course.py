@@ -40,9 +40,11 @@ class Course(Callback):
 
     def _resume(self, trainer: Trainer) -> None:
         """Lightning's own checkpoints hold a whole module, and a cohort keeps one for each member."""
-        progress = max((member.progress for member in self.classifier.members), key=lambda progress: progress.step)
+        progress = max(
+            (member.progress for member in self.classifier.members), key=lambda progress: progress.step
+        )
         epochs, loop = trainer.fit_loop.epoch_progress.current, trainer.fit_loop.epoch_loop
-        epochs.ready = epochs.started = epochs.processed = epochs.completed = len(progress.history)
+        epochs.load_state_dict(dict.fromkeys(epochs.state_dict(), len(progress.history)))
         loop.automatic_optimization.optim_progress.optimizer.step.total.completed = progress.step
         if progress.scaler:
             trainer.precision_plugin.load_state_dict(progress.scaler)
@@ -55,6 +57,10 @@ class Course(Callback):
             trainer.should_stop = True
         elif self.patience:
             sign = 1 if self.monitor == "val/acc" else -1
-            values = [sign * record[self.monitor] for record in members[0].progress.history if self.monitor in record]
+            values = [
+                sign * record[self.monitor]
+                for record in members[0].progress.history
+                if self.monitor in record
+            ]
             waited = len(values) - 1 - values.index(max(values)) if values else 0
             trainer.should_stop |= trainer.strategy.broadcast(waited >= self.patience)

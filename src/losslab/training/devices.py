@@ -37,7 +37,9 @@ def kind_of(accelerator: str) -> str:
         if _KINDS[kind].is_available():
             return kind
     available = ", ".join(kind for kind in _KINDS if _KINDS[kind].is_available())
-    raise LosslabError(f"trainer.accelerator={accelerator}: there is no such device here. Available: {available}.")
+    raise LosslabError(
+        f"trainer.accelerator={accelerator}: there is no such device here. Available: {available}."
+    )
 
 
 def count(kind: str) -> int:
@@ -49,7 +51,11 @@ def choose(accelerator: str, devices: int | str | list[int], worker: int = 0) ->
     kind = kind_of(accelerator)
     family = _KINDS[kind]
     try:
-        present = family.get_parallel_devices(family.parse_devices(count(kind) if devices in (1, "auto") else devices))
+        present = family.get_parallel_devices(
+            family.parse_devices(count(kind) if devices in (1, "auto") else devices)
+        )
     except (MisconfigurationException, TypeError) as error:
-        raise LosslabError(f"trainer.devices={devices} does not suit {kind}, of which there is {count(kind)}.") from error
+        raise LosslabError(
+            f"trainer.devices={devices} does not suit {kind}, of which there is {count(kind)}."
+        ) from error
     return Devices(kind, [present[worker % len(present)]] if devices == 1 else present)

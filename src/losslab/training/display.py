@@ -20,17 +20,19 @@ LINES = 15  # a long run shows only every n-th epoch
 
 @torch.no_grad()
 def introduce(member: Member, data: Dataset, device: str) -> None:
-    """The check before training: an untrained model should be near chance, and near the loss of zero scores."""
+    """The check before training: accuracy should be near chance, and the loss near that of zero scores."""
     choices, link = member.result.job.choices, LINKS[member.blueprint.link]
     for note in data.notes:
         terminal.say(note)
     terminal.say(
-        f"{choices['data']}: {len(data.train):,} training, {len(data.val):,} validation and {len(data.test):,} "
+        f"{choices['data']}: {len(data.train):,} training, "
+        f"{len(data.val):,} validation and {len(data.test):,} "
         f"test samples; {data.encoder.width:,} features, {len(data.classes)} classes"
     )
     count = sum(parameter.numel() for parameter in member.head.parameters())
     terminal.say(
-        f"{choices['model']} with {count:,} parameters; {choices['loss']} loss, {member.blueprint.link} link; on {device}"
+        f"{choices['model']} with {count:,} parameters; {choices['loss']} loss, "
+        f"{member.blueprint.link} link; on {device}"
     )
     if member.progress.history:
         terminal.say(f"Resuming after epoch {len(member.progress.history) - 1}.")
@@ -60,7 +62,9 @@ class Display(Callback):
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
         if self.bar and time.monotonic() - self.clock > 0.1:
-            self.bar.update(self.task, completed=trainer.global_step, description=f"epoch {trainer.current_epoch}")
+            self.bar.update(
+                self.task, completed=trainer.global_step, description=f"epoch {trainer.current_epoch}"
+            )
             self.clock = time.monotonic()
 
     def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:

@@ -42,10 +42,16 @@ class Member:
         self.best = self.progress.best
 
     def validated(self, epoch: int, accuracy: float, loss: float) -> None:
-        if math.isfinite(loss) and not self.diverged and (not self.best or accuracy > (self.best.accuracy or 0)):
+        if (
+            math.isfinite(loss)
+            and not self.diverged
+            and (not self.best or accuracy > (self.best.accuracy or 0))
+        ):
             self.best = Snapshot(self._weights(), epoch, accuracy)
 
-    def end_epoch(self, record: Record, step: int, optimizer: list[dict[str, Any]], scaler: dict[str, Any]) -> None:
+    def end_epoch(
+        self, record: Record, step: int, optimizer: list[dict[str, Any]], scaler: dict[str, Any]
+    ) -> None:
         if self.diverged:
             return  # it keeps its place in the stack, so that the others' arithmetic stays the same
         snapshot = Snapshot(self._weights(), record["epoch"], record.get("val/acc"))

@@ -30,7 +30,9 @@ class Plan:
 def plan(jobs: Sequence[Job], workers: int | str, cohort_size: int, cohort_megabytes: int) -> Plan:
     kinds = {devices.kind_of(job.config["trainer"]["accelerator"]) for job in jobs}
     groups: dict[object, list[Job]] = {}
-    for job in sorted(jobs, key=lambda job: (str(job.config["data"]), str(job.config["loss"]), job.text("model.link"))):
+    for job in sorted(
+        jobs, key=lambda job: (str(job.config["data"]), str(job.config["loss"]), job.text("model.link"))
+    ):
         groups.setdefault(build.cohort_key(job) or job.folder, []).append(job)
 
     cohorts, errors = [], []

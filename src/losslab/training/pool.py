@@ -22,12 +22,18 @@ from losslab.runs.result import Result
 from losslab.runs.status import record_failure
 
 
-def run_jobs(jobs: Sequence[Job], workers: int | str = "auto", cohort_size: int = 40, cohort_megabytes: int = 256) -> None:
+def run_jobs(
+    jobs: Sequence[Job], workers: int | str = "auto", cohort_size: int = 40, cohort_megabytes: int = 256
+) -> None:
     """Finish the unfinished jobs. Each one's folder says how it went."""
     queue: deque[list[Job]] = deque()
     helpers: list[_Helper] = []
     try:
-        if workers != 1 and loky.cpu_count() > 1 and len({(job.config["seed"], job.text("model")) for job in jobs}) > 1:
+        if (
+            workers != 1
+            and loky.cpu_count() > 1
+            and len({(job.config["seed"], job.text("model")) for job in jobs}) > 1
+        ):
             helpers.append(_Helper(1, queue))  # certainly needed, so it can import beside us
         from losslab.training.plan import plan
 

@@ -24,9 +24,13 @@ class Saver:
             self.save()
 
     def save(self) -> None:
-        changed = {i: member for i, member in enumerate(self.members) if self.saved.get(i) is not member.checkpoint}
+        changed = {
+            i: member for i, member in enumerate(self.members) if self.saved.get(i) is not member.checkpoint
+        }
         # Together, so that a kill leaves the whole cohort at one epoch. The rest follows from these.
-        files.write_together({m.result.job.folder / LAST: m.checkpoint.to_bytes() for m in changed.values()}, durable=True)
+        files.write_together(
+            {m.result.job.folder / LAST: m.checkpoint.to_bytes() for m in changed.values()}, durable=True
+        )
         for i, member in changed.items():
             best = member.progress.best or member.checkpoint.snapshot
             if best is not self.saved_best.get(i):

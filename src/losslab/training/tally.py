@@ -22,11 +22,16 @@ class Tally:
 
     def means(self, across_processes: bool = False) -> dict[str, list[float]]:
         """For each name, one mean a member."""
-        own = {name: (torch.stack(sums).cpu().double().sum(0), self.counts[name]) for name, sums in self.sums.items()}
+        own = {
+            name: (torch.stack(sums).cpu().double().sum(0), self.counts[name])
+            for name, sums in self.sums.items()
+        }
         shares = [own] * (dist.get_world_size() if across_processes else 1)
         if across_processes:
             dist.all_gather_object(shares, own)
         return {
-            name: (torch.stack([s[name][0] for s in shares]).sum(0) / sum(s[name][1] for s in shares)).tolist()
+            name: (
+                torch.stack([s[name][0] for s in shares]).sum(0) / sum(s[name][1] for s in shares)
+            ).tolist()
             for name in own
         }

@@ -61,7 +61,9 @@ def _ink_on_paper(pixels: np.ndarray) -> np.ndarray:
     """Ink is what is narrow. Light, shadows and the desk change over wider stretches."""
     gray = pixels.mean(0)
     small = np.asarray(Image.fromarray(gray).resize((48, 48), Image.Resampling.BOX))
-    around = Image.fromarray(ndimage.median_filter(small, 15, mode="nearest")).resize(gray.shape[::-1], Image.Resampling.BILINEAR)
+    around = Image.fromarray(ndimage.median_filter(small, 15, mode="nearest")).resize(
+        gray.shape[::-1], Image.Resampling.BILINEAR
+    )
     residue = gray - np.asarray(around)
     dark_ink = (residue * residue * residue).sum() < 0
     level = (gray + pixels.min(0)) / 2 if dark_ink else 1 - (gray + pixels.max(0)) / 2
@@ -119,7 +121,10 @@ def _thickened(ink: np.ndarray) -> np.ndarray:
 def _centred(ink: np.ndarray) -> np.ndarray:
     digit = _resized(ink[_bounds(ink > 0.3)], BOX)
     digit /= digit.max()
-    top, left = (min(max(round(SIDE / 2 - mean), 0), SIDE - size) for mean, size in zip(_centre(digit), digit.shape, strict=True))
+    top, left = (
+        min(max(round(SIDE / 2 - mean), 0), SIDE - size)
+        for mean, size in zip(_centre(digit), digit.shape, strict=True)
+    )
     frame = np.zeros((SIDE, SIDE), np.float32)
     frame[top : top + digit.shape[0], left : left + digit.shape[1]] = digit
     return frame
@@ -127,12 +132,14 @@ def _centred(ink: np.ndarray) -> np.ndarray:
 
 def _resized(ink: np.ndarray, longest: int) -> np.ndarray:
     height, width = (max(1, round(side * longest / max(ink.shape))) for side in ink.shape)
-    return np.asarray(Image.fromarray(ink.astype(np.float32)).resize((width, height), Image.Resampling.BICUBIC)).clip(0, 1)
+    return np.asarray(
+        Image.fromarray(ink.astype(np.float32)).resize((width, height), Image.Resampling.BICUBIC)
+    ).clip(0, 1)
 
 
 def _bounds(marked: np.ndarray) -> tuple[slice, slice]:
-    rows, columns = marked.any(1), marked.any(0)
-    return slice(rows.argmax(), len(rows) - rows[::-1].argmax()), slice(columns.argmax(), len(columns) - columns[::-1].argmax())
+    rows, columns = (np.flatnonzero(marked.any(axis)) for axis in (1, 0))
+    return (slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)) if len(rows) else np.s_[:0, :0]
 
 
 def _centre(ink: np.ndarray) -> list[float]:

@@ -20,8 +20,14 @@ def find_pictures(folder: Path) -> list[Path]:
     found, seen = [], set()
     for parent, folders, names in os.walk(folder, followlinks=True, onerror=_raise):
         seen.add(os.path.realpath(parent))
-        folders[:] = [name for name in folders if visible(name) and os.path.realpath(Path(parent, name)) not in seen]
-        found += [Path(parent, name) for name in names if SUFFIXES.search(name) and visible(name) and not name.endswith(SHEET)]
+        folders[:] = [
+            name for name in folders if visible(name) and os.path.realpath(Path(parent, name)) not in seen
+        ]
+        found += [
+            Path(parent, name)
+            for name in names
+            if SUFFIXES.search(name) and visible(name) and not name.endswith(SHEET)
+        ]
     return sorted(found)
 
 
@@ -39,7 +45,10 @@ def open_picture(path: Path, longest: int) -> Image.Image:
         with warnings.catch_warnings(action="ignore"), Image.open(path) as file:
             if file.format == "EPS":  # Pillow would run Ghostscript on it
                 raise UnidentifiedImageError
-            file.draft(None, (longest * file.width // max(file.size) or 1, longest * file.height // max(file.size) or 1))
+            file.draft(
+                None,
+                (longest * file.width // max(file.size) or 1, longest * file.height // max(file.size) or 1),
+            )
             picture = plain(ImageOps.exif_transpose(file))
     except UnidentifiedImageError as error:
         raise LosslabError(f"{path}: not a picture that Pillow can read. Save it as PNG or JPEG.") from error
@@ -63,7 +72,10 @@ def opaque(picture: Image.Image) -> Image.Image:
     """On the backdrop that shows it best: transparent canvases often have white ink."""
     if picture.mode != "RGBA":
         return picture
-    alpha, colors = np.asarray(picture.getchannel("A"), np.float32) / 255, np.asarray(picture.convert("L"), np.float32)
+    alpha, colors = (
+        np.asarray(picture.getchannel("A"), np.float32) / 255,
+        np.asarray(picture.convert("L"), np.float32),
+    )
     solid = colors[alpha > 0.9 * alpha.max()]
     if not solid.size:
         return Image.new("L", picture.size, 255)

@@ -21,5 +21,7 @@ def fitted(picture: Image.Image, encoder: Pixels) -> np.ndarray | None:
     if encoder.digits:
         digit = as_digit(picture)
         return None if digit is None else digit[None]
-    pixels = np.asarray(picture.convert("L" if channels == 1 else "RGB").resize((width, height), Image.Resampling.BICUBIC))
+    pixels = np.asarray(
+        picture.convert("L" if channels == 1 else "RGB").resize((width, height), Image.Resampling.BICUBIC)
+    )
     return pixels[None] if channels == 1 else pixels.transpose(2, 0, 1)

@@ -14,22 +14,26 @@ from losslab.data.pictures.files import find_pictures
 from losslab.data.pictures.fitting import fitted, opened
 from losslab.data.pixels import Pixels, channel_statistics
 from losslab.data.splits import Splitter
-from losslab.errors import LosslabError
+from losslab.errors import LosslabError, listed
 
 
 def load(split: Splitter, path: str, size: int, color: str, digits: bool) -> Dataset:
     paths, labels = labelled_pictures(Path(path))
     classes = natural_order(set(labels))
-    check_classes(len(classes), len(paths), f"the subfolders of {path}", "Put each class's pictures in a subfolder.")
+    check_classes(
+        len(classes), len(paths), f"the subfolders of {path}", "Put each class's pictures in a subfolder."
+    )
     if {"train", "test"} <= {name.lower() for name in classes}:
-        raise LosslabError(f"The subfolders of {path} are splits and not classes. Give the train folder as data.path.")
+        raise LosslabError(
+            f"The subfolders of {path} are splits and not classes. Give the train folder as data.path."
+        )
     encoder = Pixels((1 if color == "gray" else 3, size, size), digits=digits)
     check_size(len(paths), encoder.width, "Lower data.size.")
     place = {name: index for index, name in enumerate(classes)}
     x, y = read_pictures(paths, encoder), torch.tensor([place[label] for label in labels])
     train, val, test = (take(x, y, rows) for rows in split(y))
     mean, std = channel_statistics(train.x)
-    notes = [f"Classes: {', '.join(classes[:12])}{', ...' * (len(classes) > 12)}"]
+    notes = [f"Classes: {listed(classes, 12)}"]
     return Dataset(train, val, test, classes, replace(encoder, mean=mean, std=std), checksum(x, y), notes)
 
 
@@ -57,5 +61,7 @@ def read_pictures(paths: list[Path], encoder: Pixels) -> Tensor:
         except LosslabError as error:
             problems.append(str(error))
     if problems:
-        raise LosslabError("\n".join([f"{len(problems)} of {len(paths)} pictures cannot be used:", *problems[:10]]))
+        raise LosslabError(
+            "\n".join([f"{len(problems)} of {len(paths)} pictures cannot be used:", *problems[:10]])
+        )
     return encoder.prepare(torch.from_numpy(pictures))

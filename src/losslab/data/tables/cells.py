@@ -24,7 +24,11 @@ def normalized(text: str) -> str:
 
 def category(text: str) -> str:
     """One spelling for what people and programs write differently: 3 and 3.0, MALE and Male."""
-    text = re.sub(r"^(-?\d+)[.,]0{1,2}$|^(-?\d+)\.0{4,}(e\+00)?$", r"\1\2", " ".join(unicodedata.normalize("NFKC", text).split()))
+    text = re.sub(
+        r"^(-?\d+)[.,]0{1,2}$|^(-?\d+)\.0{4,}(e\+00)?$",
+        r"\1\2",
+        " ".join(unicodedata.normalize("NFKC", text).split()),
+    )
     # In short codes, such as the letters a and A or the genotypes Aa and aa, case has meaning.
     return text.casefold().removesuffix(".") if len(text) > 2 or text.lower() == "no" else text
 
@@ -47,7 +51,9 @@ def parse_numbers(cells: pa.Array, decimal: str) -> tuple[pa.Array, pa.Array | N
     coded = cells.dictionary_encode()
     texts = pc.utf8_trim_whitespace(coded.dictionary)
     blank = pc.is_in(texts, pa.array(NO_NUMBER))
-    texts = pc.replace_substring_regex(pc.replace_substring(texts, "−", "-"), rf"^([+-]?)[{_MONEY}] ?|[{_GAPS}]?[{_MONEY}]$", r"\1")
+    texts = pc.replace_substring_regex(
+        pc.replace_substring(texts, "−", "-"), rf"^([+-]?)[{_MONEY}] ?|[{_GAPS}]?[{_MONEY}]$", r"\1"
+    )
     whole = rf"(\d+|[1-9]\d{{0,2}}([{between}{_GAPS}]\d{{3}})+)"
     valid = pc.match_substring_regex(texts, rf"^[+-]?({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d+)?$")
     plain = pc.replace_substring(pc.replace_substring_regex(texts, f"[{between}{_GAPS}]", ""), mark, ".")
@@ -60,5 +66,7 @@ def decimal_votes(cells: pa.Array) -> dict[str, int]:
     marked = cells.filter(pc.match_substring_regex(cells, "[.,]"))
     bad = {mark: parse_numbers(marked, mark)[1] for mark in _MARKS}
     counts = {mark: 0 if mask is None else pc.sum(mask).as_py() or 0 for mark, mask in bad.items()}
-    neither = 0 if bad["point"] is None or bad["comma"] is None else pc.sum(pc.and_(*bad.values())).as_py() or 0
+    neither = (
+        0 if bad["point"] is None or bad["comma"] is None else pc.sum(pc.and_(*bad.values())).as_py() or 0
+    )
     return {"point": counts["comma"] - neither, "comma": counts["point"] - neither}

@@ -48,7 +48,11 @@ def find_layout(path: Path, encoding: str, header: bool | str, expected: Collect
     used = max(_length(row) for row in body if len(row) == width)
 
     # Titles and comments come before the table and do not fill its width.
-    filled = [i for i, row in enumerate(rows) if 2 * sum(map(bool, row)) > used or (used == _length(row) and not row[0])]
+    filled = [
+        i
+        for i, row in enumerate(rows)
+        if 2 * sum(map(bool, row)) > used or (used == _length(row) and not row[0])
+    ]
     while len(filled) > 1 and _is_comment(rows[filled[0]]):
         if _length(rows[filled[0]]) == used and not _is_header([rows[i] for i in filled[1:]], expected):
             break  # as in "# x,y,label"
@@ -58,13 +62,19 @@ def find_layout(path: Path, encoding: str, header: bool | str, expected: Collect
     if header == "auto":
         header = _is_header([rows[i] for i in filled], expected)
     if not header:
-        data = (i for i, row in enumerate(rows) if len(row) == width and sum(map(bool, row)) > 1 and not _is_comment(row))
+        data = (
+            i
+            for i, row in enumerate(rows)
+            if len(row) == width and sum(map(bool, row)) > 1 and not _is_comment(row)
+        )
         start = starts[min(first, next(data, first))]
         return Layout(delimiter, [str(i) for i in range(used)], width, start, header=False)
 
     names = rows[first]
     if len(names) < used or _length(names) > width:
-        raise LosslabError(f"{path}: the header in row {first + 1} has {len(names)} fields, but the rows have {width}.")
+        raise LosslabError(
+            f"{path}: the header in row {first + 1} has {len(names)} fields, but the rows have {width}."
+        )
     names[0] = re.sub(r"^#\s+(?=\S)", "", names[0])
     names = [name or f"unnamed {i}" for i, name in enumerate(names[: max(used, _length(names))])]
     return Layout(delimiter, names, width, starts[first + 1], header=True)
@@ -83,7 +93,9 @@ def _length(row: Row) -> int:
 
 
 def _is_comment(row: Row) -> bool:
-    return bool(row) and bool(re.match(r"#(\s|$)|#.*\s", row[0]) or (row[0].startswith("#") and _length(row) == 1))
+    return bool(row) and bool(
+        re.match(r"#(\s|$)|#.*\s", row[0]) or (row[0].startswith("#") and _length(row) == 1)
+    )
 
 
 def _is_header(rows: Sequence[Row], expected: Collection[str]) -> bool:
@@ -106,6 +118,8 @@ def _is_header(rows: Sequence[Row], expected: Collection[str]) -> bool:
             new |= name not in cells and 2 * len(set(cells)) <= len(cells)
     numbers = [name for name in above_numbers if resembles_number(name)]
     if len(numbers) < len(above_numbers):  # words above numbers: names, or a slip in the first data row
-        rising = numbers == sorted(set(numbers), key=lambda number: (len(number), number))  # years, wavelengths
+        rising = numbers == sorted(
+            set(numbers), key=lambda number: (len(number), number)
+        )  # years, wavelengths
         return 2 * len(numbers) < len(above_numbers) or rising
     return not reappears and (new or not numbers)

@@ -11,7 +11,15 @@ import pyarrow.compute as pc
 from losslab import interrupts
 from losslab.data.columns import Cells, Texts
 from losslab.data.dataset import check_size
-from losslab.data.tables.cells import MISSING, NO_NUMBER, category, decimal_votes, normalized, parse_numbers, resembles_number
+from losslab.data.tables.cells import (
+    MISSING,
+    NO_NUMBER,
+    category,
+    decimal_votes,
+    normalized,
+    parse_numbers,
+    resembles_number,
+)
 from losslab.data.tables.table import Table
 from losslab.errors import LosslabError
 
@@ -45,7 +53,9 @@ def read_columns(table: Table, kinds: Mapping[str, Kind], decimal: str) -> Conte
         raise LosslabError(f"{table.source} has no data rows.")
     all_rows = np.concatenate(numbers)
     cells = {reader.name: reader.finish(all_rows) for reader in readers}
-    return Contents(cells, all_rows, next((reader.spellings for reader in readers if reader.kind == "label"), {}))
+    return Contents(
+        cells, all_rows, next((reader.spellings for reader in readers if reader.kind == "label"), {})
+    )
 
 
 def _decimal_mark(table: Table, columns: list[pa.Array]) -> str:
@@ -55,7 +65,11 @@ def _decimal_mark(table: Table, columns: list[pa.Array]) -> str:
     votes = decimal_votes(marked[:: 1 + len(marked) // 20_000])
     if votes["point"] != votes["comma"]:
         return max(votes, key=votes.__getitem__)
-    doubtful = marked.filter(pc.match_substring_regex(marked, r"^\W*\d+,\d+\W*$" if table.delimiter != ";" else r"^\W*\d+[.,]\d+\W*$"))
+    doubtful = marked.filter(
+        pc.match_substring_regex(
+            marked, r"^\W*\d+,\d+\W*$" if table.delimiter != ";" else r"^\W*\d+[.,]\d+\W*$"
+        )
+    )
     if len(doubtful):
         raise LosslabError(
             f"{table.source}: '{doubtful[0]}' could hold a decimal mark or a thousands separator. "
@@ -79,7 +93,11 @@ class _Reader:
             column = column.dictionary_decode()
         if self.kind in ("number", "either") and not self.texts:
             typed = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
-            numbers, bad = (column.cast(pa.float64(), safe=False), None) if typed else parse_numbers(self._text(column), decimal)
+            numbers, bad = (
+                (column.cast(pa.float64(), safe=False), None)
+                if typed
+                else parse_numbers(self._text(column), decimal)
+            )
             bad = pc.is_inf(numbers) if bad is None else pc.or_(bad, pc.is_inf(numbers).fill_null(False))
             if not pc.any(bad).as_py():
                 self.numbers.append(numbers)
@@ -97,17 +115,28 @@ class _Reader:
             pa.default_memory_pool().release_unused()
             return numbers
         coded = pa.chunked_array(self.texts).combine_chunks()
-        codes, raw = coded.indices.fill_null(-1).to_numpy(), [normalized(text) for text in coded.dictionary.to_pylist()]
+        codes, raw = (
+            coded.indices.fill_null(-1).to_numpy(),
+            [normalized(text) for text in coded.dictionary.to_pylist()],
+        )
         counts = np.bincount(codes + 1, minlength=len(raw) + 1)[1:]
         filled = np.array([text not in NO_NUMBER for text in raw], bool)
-        numeric = 2 * counts[[resembles_number(text) for text in raw]].sum() >= counts[filled].sum() > 0 if raw else False
+        numeric = (
+            2 * counts[[resembles_number(text) for text in raw]].sum() >= counts[filled].sum() > 0
+            if raw
+            else False
+        )
         if numeric and self.kind == "either":
-            first = pc.index(parse_numbers(coded.dictionary_decode(), self.decimal)[1] or pa.array([True]), True).as_py()
+            first = pc.index(
+                parse_numbers(coded.dictionary_decode(), self.decimal)[1] or pa.array([True]), True
+            ).as_py()
             raise self._not_a_number(rows[first], raw[codes[first]])
         # Among labels that are words, NA may well be North America.
         blanks = NO_NUMBER if numeric else ("",) if self.kind == "label" else MISSING
         keys = [None if text in blanks else category(text) for text in raw]
-        self.spellings = {key: text for key, text in reversed(list(zip(keys, raw, strict=True))) if key is not None}
+        self.spellings = {
+            key: text for key, text in reversed(list(zip(keys, raw, strict=True))) if key is not None
+        }
         values = sorted(self.spellings)
         return Texts(Texts(codes, keys).indices_in(values), values)  # type: ignore[arg-type]
 
@@ -115,11 +144,14 @@ class _Reader:
         try:
             return column.cast(pa.string())
         except pa.ArrowException as error:
-            raise LosslabError(f"{self.source}: column '{self.name}' holds {column.type}. Leave it out with data.drop.") from error
+            raise LosslabError(
+                f"{self.source}: column '{self.name}' holds {column.type}. Leave it out with data.drop."
+            ) from error
 
     def _not_a_number(self, row: int, text: str) -> LosslabError:
         remedy = f", or name the column in data.categorical=[{self.name}] or data.drop=[{self.name}]"
         return LosslabError(
-            f"{self.source}, row {row}, column '{self.name}': '{text[:60]}' is not a number, in a column of numbers. "
+            f"{self.source}, row {row}, column '{self.name}': '{text[:60]}' is not a number, "
+            "in a column of numbers. "
             f"Correct or empty the cell{remedy if self.kind == 'either' else ''}."
         )

@@ -35,14 +35,18 @@ class Table:
 
     def __post_init__(self) -> None:
         if len(self.names) > MAX_COLUMNS:
-            raise LosslabError(f"{self.source} has {len(self.names):,} columns; the limit is {MAX_COLUMNS:,}.")
+            raise LosslabError(
+                f"{self.source} has {len(self.names):,} columns; the limit is {MAX_COLUMNS:,}."
+            )
         for name, count in Counter(self.names).items():
             if count > 1:
                 raise LosslabError(f"{self.source} has {count} columns named '{name}'. Rename all but one.")
 
     def find(self, name: str) -> str | None:
         """The column of this name, or else the only one that differs from it in case."""
-        alike = [name] if name in self.names else [own for own in self.names if own.casefold() == name.casefold()]
+        alike = (
+            [name] if name in self.names else [own for own in self.names if own.casefold() == name.casefold()]
+        )
         return alike[0] if len(alike) == 1 else None
 
     def column(self, key: str, wanted: str | int) -> str:
@@ -52,19 +56,29 @@ class Table:
             return found
         if name.removeprefix("-").isdecimal() and -len(self.names) <= int(name) < len(self.names):
             return self.names[int(name)]
-        hint = suggest(name, self.names) if self.header else f"It has no header, so give an index from 0 to {len(self.names) - 1}."
+        hint = (
+            suggest(name, self.names)
+            if self.header
+            else f"It has no header, so give an index from 0 to {len(self.names) - 1}."
+        )
         raise LosslabError(f"{key}: {self.source} has no column '{name}'. {hint}")
 
 
-def open_table(path: Path, encoding: str, header: bool | str = "auto", expected: Collection[str] = ()) -> Table:
+def open_table(
+    path: Path, encoding: str, header: bool | str = "auto", expected: Collection[str] = ()
+) -> Table:
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers", ".json", ".zip", ".gz"):
-        raise LosslabError(f"{path}: {path.suffix} files are not read. Save the table as plain CSV, TSV or Parquet.")
+        raise LosslabError(
+            f"{path}: {path.suffix} files are not read. Save the table as plain CSV, TSV or Parquet."
+        )
     with _explained(path, encoding):
         if path.suffix.lower() in (".parquet", ".pq"):
             file = pyarrow.parquet.ParquetFile(path)
             return _typed(str(path), file.schema_arrow, file.iter_batches)
         layout = find_layout(path, encoding, header, expected)
-    return Table(str(path), layout.names, partial(_read_text, path, encoding, layout), layout.header, layout.delimiter)
+    return Table(
+        str(path), layout.names, partial(_read_text, path, encoding, layout), layout.header, layout.delimiter
+    )
 
 
 def from_frame(frame: Any) -> Table:
@@ -77,7 +91,9 @@ def from_frame(frame: Any) -> Table:
 
 
 def _typed(source: str, schema: pa.Schema, read: Callable[[], Any]) -> Table:
-    kept = [i for i, name in enumerate(schema.names) if not name.startswith("__index_level_")]  # pandas's index
+    kept = [
+        i for i, name in enumerate(schema.names) if not name.startswith("__index_level_")
+    ]  # pandas's index
 
     def batches() -> Batches:
         first = 1
@@ -97,16 +113,26 @@ def _read_text(path: Path, encoding: str, layout: Layout) -> Batches:
         if row.text.lstrip().startswith("#") or not row.text.replace(layout.delimiter, "").strip():
             skipped.append(row.number)
             return "skip"
-        ragged.append(f"{path}, row {row.number}: {row.actual_columns} fields, where the other rows have {layout.width}.")
+        ragged.append(
+            f"{path}, row {row.number}: {row.actual_columns} fields, "
+            f"where the other rows have {layout.width}."
+        )
         return "error"
 
     fields = [str(i) for i in range(layout.width)]
     # One thread, since only then does Arrow count rows.
     reading = pyarrow.csv.ReadOptions(
-        use_threads=False, block_size=max(1 << 22, layout.width << 12), skip_rows=layout.skip, column_names=fields, encoding=encoding
+        use_threads=False,
+        block_size=max(1 << 22, layout.width << 12),
+        skip_rows=layout.skip,
+        column_names=fields,
+        encoding=encoding,
     )
     parsing = pyarrow.csv.ParseOptions(
-        delimiter=layout.delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=on_other_width
+        delimiter=layout.delimiter,
+        newlines_in_values=True,
+        ignore_empty_lines=False,
+        invalid_row_handler=on_other_width,
     )
     converting = pyarrow.csv.ConvertOptions(
         column_types=dict.fromkeys(fields, pa.string()), null_values=[""], strings_can_be_null=True
@@ -141,7 +167,8 @@ def _explained(source: Path | str, encoding: str = "", ragged: Collection[str] =
     except (UnicodeError, pa.ArrowException, csv.Error) as error:
         if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
             raise LosslabError(
-                f"{source} is not {encoding} text. Name its encoding, as in data.encoding=cp1252, cp949 or utf-16."
+                f"{source} is not {encoding} text. Name its encoding, as in data.encoding=cp1252, "
+                "cp949 or utf-16."
             ) from error
         empty = "Empty CSV" in str(error) or "Could not skip" in str(error)
         message = f"{source} has no data rows." if empty else f"{source} cannot be read: {error}"

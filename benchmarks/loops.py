@@ -1,0 +1,60 @@
+"""The two PyTorch loops that losslab is measured against. Each gives its seconds for one epoch."""
+
+import time
+from itertools import pairwise
+
+import torch
+from torch import nn
+from torch.utils.data import DataLoader
+from torchvision import datasets, transforms
+
+from losslab.data import image_sets
+from losslab.data.cache import unpacked
+
+MLP, LINEAR = (784, 256, 256, 10), (784, 10)
+SAMPLES = 55_000
+
+
+def network(widths):
+    layers = [layer for a, b in pairwise(widths) for layer in (nn.Linear(a, b), nn.ReLU())]
+    return nn.Sequential(*layers[:-1])
+
+
+def mnist(transform=None):
+    root, _ = unpacked(image_sets.publication("mnist", None), image_sets.BUNDLED)
+    return datasets.MNIST(root, transform=transform)
+
+
+def tensors():
+    data = mnist()
+    return (data.data[:SAMPLES].flatten(1) / 255 - 0.1307) / 0.3081, data.targets[:SAMPLES]
+
+
+def tutorial(widths, batch=256):
+    """torchvision's Dataset, ToTensor and a DataLoader."""
+    data = mnist(transforms.Compose([transforms.ToTensor(), transforms.Normalize(0.1307, 0.3081)]))
+    loader = DataLoader(torch.utils.data.Subset(data, range(SAMPLES)), batch, shuffle=True)
+    model = network(widths)
+    optimizer = torch.optim.Adam(model.parameters())
+    start = time.perf_counter()
+    for x, y in loader:
+        optimizer.zero_grad()
+        nn.functional.cross_entropy(model(x.flatten(1)), y).backward()
+        optimizer.step()
+    return time.perf_counter() - start
+
+
+def tuned(widths, batch=256, data=None, device="cpu", epochs=3):
+    """Resident tensors, index_select, a fused optimiser, and no validation, logging or saving."""
+    x, y = (tensor.to(device) for tensor in data or tensors())
+    model = network(widths).to(device)
+    optimizer = torch.optim.AdamW(model.parameters(), fused=True)
+    start = time.perf_counter()
+    for _ in range(epochs):
+        for rows in torch.randperm(len(y), device=device).split(batch):
+            loss = nn.functional.cross_entropy(model(x.index_select(0, rows)), y.index_select(0, rows))
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+        loss.item()  # waits for the device
+    return (time.perf_counter() - start) / epochs

@@ -1,0 +1,1 @@
+defaults: [table_softmax_adamw]

@@ -1,0 +1,123 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from losslab.data.pictures import folder
+from losslab.data.pictures.fitting import fitted, opened
+from losslab.data.pixels import Pixels
+from losslab.data.splits import Splitter
+from losslab.errors import LosslabError
+from samples import photographed, seven
+
+DIGITS = Pixels((1, 28, 28), digits=True)
+
+
+def seen(picture, name="a.png", **options):
+    picture.save(name, **options)
+    return fitted(opened(Path(name), DIGITS), DIGITS)
+
+
+def on_a_desk():
+    desk = Image.new("RGB", (420, 360), "#403020")
+    desk.paste(seven(frame=(300, 260), at=(80, 60)), (50, 40))
+    return desk
+
+
+def with_specks():
+    picture = seven(frame=(500, 400))
+    picture.paste("black", (450, 350, 454, 354))
+    return picture
+
+
+KINDS = {
+    "white on black": lambda: seven(paper="black", ink="white"),
+    "blue on yellow": lambda: seven(paper="#d8d060", ink="#204080"),
+    "dark ink on a clear canvas": lambda: seven("RGBA", (0, 0, 0, 0), "black"),
+    "white ink on a clear canvas": lambda: seven("RGBA", (255, 255, 255, 0), "white"),
+    "palette": lambda: seven().quantize(4),
+    "one bit": lambda: seven().convert("1"),
+    "16 bits": lambda: Image.fromarray(np.asarray(seven("L", 250, 20)).astype(np.uint16) * 257),
+    "thin pen": lambda: seven(pen=1),
+    "small in a large frame": lambda: seven(frame=(1600, 1200), size=90, at=(1200, 200), pen=6),
+    "specks": with_specks,
+    "uneven light": lambda: photographed(seven(frame=(500, 400), at=(200, 100), pen=5)),
+    "chalk": lambda: photographed(seven(paper="#284030", ink="white", pen=8)),
+    "on a desk": on_a_desk,
+    "photographed on a desk": lambda: photographed(on_a_desk()),
+}
+
+
+def assert_like_the_clean_seven(digit):
+    assert np.corrcoef(digit.ravel(), seen(seven(), "clean.png").ravel())[0, 1] > 0.8
+
+
+def test_a_digit_gets_mnists_size_and_place():
+    digit = seen(seven())[0] / 255
+    assert digit.any(1).sum() == 20 and digit.max() == 1 and digit[0, 0] == 0
+    assert digit.sum(0) @ np.arange(28) / digit.sum() == pytest.approx(14, abs=0.5)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_of_picture_gives_the_same_digit(kind):
+    assert_like_the_clean_seven(seen(KINDS[kind]()))
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "gif", "bmp", "tif", "webp"])
+def test_common_formats(suffix):
+    assert_like_the_clean_seven(seen(seven(), f"a.{suffix}"))
+
+
+def test_exif_rotation_is_applied():
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    assert_like_the_clean_seven(seen(seven().rotate(90), "a.jpg", exif=exif))
+
+
+@pytest.mark.parametrize(
+    "picture",
+    [
+        Image.new("L", (28, 28)),
+        Image.new("L", (1, 1), 9),
+        Image.new("RGBA", (90, 90)),
+        Image.new("RGB", (300, 200), "white"),
+        photographed(Image.new("RGB", (600, 400), "white")),
+    ],
+)
+def test_a_blank_picture_has_no_digit(picture):
+    assert seen(picture) is None
+
+
+@pytest.fixture
+def pictures(tmp_path):
+    for name in ("red", "blue"):
+        (tmp_path / "set" / name / "more").mkdir(parents=True)
+        for i in range(10):
+            Image.new("RGB", (20 + i, 30), name).save(
+                tmp_path / "set" / name / ("more" * (i % 2)) / f"{i}.PNG"
+            )
+        (tmp_path / "set" / name / "._0.png").write_text("a resource fork")
+    (tmp_path / "set/notes.txt").write_text("not a picture")
+    return tmp_path / "set"
+
+
+def test_a_folder_has_a_class_for_each_subfolder(pictures):
+    data = folder.load(Splitter(), str(pictures), 8, "rgb", False)
+    assert data.classes == ["blue", "red"] and data.train.x.shape == (20, 3, 8, 8)
+    assert data.train.x[data.train.y == 1, :, 4, 4].unique(dim=0).tolist() == [[255, 0, 0]]
+    assert folder.load(Splitter(), str(pictures), 5, "gray", False).encoder.width == 25
+
+
+def test_a_broken_training_picture_is_named(pictures):
+    (pictures / "red/cut.png").write_bytes((pictures / "red/0.PNG").read_bytes()[:50])
+    with pytest.raises(LosslabError, match=r"red/cut\.png"):
+        folder.load(Splitter(), str(pictures), 8, "rgb", False)
+
+
+def test_a_folder_run_predicts_with_its_own_preprocessing(pictures, train):
+    run = train("data=folder", f"data.path={pictures}", "data.size=4", "model=logistic", "augment.rotate=5")
+    assert run.predict([Image.new("RGB", (99, 50), c) for c in ("#e01010", "#1010e0")]).prediction == [
+        "red",
+        "blue",
+    ]

@@ -1,0 +1,7 @@
+- data=xor
+- data.samples=200
+- model.hidden=[8]
+- trainer.max_epochs=5
+- optimizer.lr=0.1
+- figures=False
+- seed=0

@@ -1,0 +1,83 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+
+import losslab
+from commands import call, result, rows
+from losslab.errors import LosslabError
+from losslab.runs import files
+from samples import seven
+
+FORMAT_1 = Path(__file__).with_name("format1")  # never regenerate it: every later version must open it
+
+
+@pytest.fixture
+def old():
+    return Path(shutil.copytree(FORMAT_1, "old"))
+
+
+def test_a_format_1_sweep_opens_predicts_reports_and_resumes(old):
+    run = losslab.load(old / "sweep/seed-0")
+    assert run.predict([[1, 1], [-1, 1], [-1, -1], [1, -1]]).prediction == ["0", "1", "0", "1"]
+    assert call("eval", "run=old/sweep/seed-0") == call("report", "run=old/sweep") == 0
+    assert [row["status"] for row in rows(old / "sweep/runs.csv")] == ["completed", "interrupted"]
+    assert float(rows(old / "sweep/summary.csv")[0]["test_acc_mean"]) == run.metrics["test/acc"]
+    assert call("train", "resume=old/sweep") == 0 and len(result(old / "sweep/seed-1")["history"]) == len(
+        run.history
+    )
+
+
+def test_format_1_checkpoints_predict_by_themselves(old):
+    assert losslab.load(old / "digits.ckpt").predict(seven()).prediction == ["7"]
+    frame = {"length": [0.0, 3.0, 6.5], "mass": [4000] * 3, "colour": ["red"] * 3, "wild": [True] * 3}
+    assert losslab.load(old / "table.ckpt").predict(frame).prediction == ["cat", "dog", "emu"]
+
+
+class Planted:
+    def __reduce__(self):
+        return open, ("ran", "w")
+
+
+def flipped(content):
+    return content[:9000] + bytes([content[9000] ^ 1]) + content[9001:]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda path: path.write_bytes(path.read_bytes()[:-200]), "truncated"),
+        (lambda path: path.write_bytes(flipped(path.read_bytes())), "damaged"),
+        (lambda path: path.write_text(""), "not a checkpoint"),
+        (lambda path: torch.save({"state_dict": {}}, path), "not written by losslab"),
+        (lambda path: torch.save({"format": 1}, path), "not written by losslab"),
+        (lambda path: torch.save(torch.load(path) | {"format": 2}, path), "format 2, newer"),
+        (lambda path: torch.save(torch.load(path) | {"extra": Planted()}, path), "pickled object"),
+    ],
+)
+def test_a_bad_checkpoint_says_what_it_is(old, spoil, message):
+    spoil(old / "digits.ckpt")
+    with pytest.raises(LosslabError, match=message):
+        losslab.load(old / "digits.ckpt")
+    assert not Path("ran").exists()
+
+
+def test_a_checkpoints_head_is_never_imported(old):
+    stored = torch.load(old / "table.ckpt")
+    stored["model"]["head"]["_target_"] = "os.system"
+    torch.save(stored, "a.ckpt")
+    with pytest.raises(LosslabError, match="never imported"):
+        losslab.load("a.ckpt")
+
+
+def test_a_newer_result_is_refused(old):
+    (old / "sweep/seed-0/result.json").write_text(json.dumps({"format": 2}))
+    with pytest.raises(LosslabError, match="Upgrade losslab"):
+        losslab.load(old / "sweep/seed-0")
+
+
+def test_csv_cells_stay_text_and_numbers_stay_numbers():
+    files.write_csv(Path("a.csv"), ["=h"], [["=1+1"], ["@x"], ["-2+3"], ["-1"], ["+"], ["a=b"], [-0.5]])
+    assert [row["'=h"] for row in rows("a.csv")] == ["'=1+1", "'@x", "'-2+3", "-1", "+", "a=b", "-0.5"]

@@ -1,0 +1,179 @@
+import inspect
+import math
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from lightning.pytorch import Trainer
+from tensorboard.plugins.hparams import metadata
+
+from commands import TINY, board, call, result, same_weights, weights
+from losslab import build
+from losslab.cli.shipped import common_keys
+from losslab.data.batches import Batching
+from losslab.models.heads import MLP
+from losslab.training.schedules import Cosine, WarmupDecay
+
+
+def steps(run):
+    return torch.load(run.folder / "checkpoints/last.ckpt")["progress"]["step"]
+
+
+def test_training_is_the_plain_pytorch_loop(train):
+    run = train(
+        *TINY,
+        "trainer.precision=64",
+        "scheduler=cosine",
+        "penalty.l2=0.01",
+        "seed=3",
+        "trainer.log_every_n_steps=1",
+    )
+    data = build.dataset(run.result.job)
+    torch.manual_seed(3)
+    model = MLP(2, 2, [8]).double()
+    optimizer = torch.optim.AdamW(model.parameters(), 3e-3, weight_decay=0.01)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, 10)
+    for record in run.history:
+        losses, hits, norms = [], [], []
+        for rows in Batching(130, 32).epoch(3, record["epoch"], torch.device("cpu")):
+            z, y = model(data.train.x[rows].double()), data.train.y[rows]
+            loss = F.cross_entropy(z, y, reduction="none")
+            optimizer.zero_grad()
+            (loss.mean() + 0.01 * sum(model[i].weight.square().sum() for i in (0, 2))).backward()
+            norms.append(torch.cat([p.grad.flatten() for p in model.parameters()]).norm().item())
+            optimizer.step()
+            schedule.step()
+            losses += loss.tolist()
+            hits += (z.argmax(1) == y).tolist()
+        assert record["train/loss"] == pytest.approx(np.mean(losses), abs=1e-12)
+        assert record["train/acc"] == np.mean(hits) and record["train/penalty"] > 0
+        assert record["train/grad_norm"] == pytest.approx(np.mean(norms))
+    torch.testing.assert_close(weights(run.folder), dict(model.state_dict()), rtol=0, atol=1e-12)
+
+
+def test_the_same_seed_gives_identical_weights_and_another_does_not(train):
+    a, b, c = (train(*TINY, "model.dropout=0.2", f"seed={seed}") for seed in (0, 0, 1))
+    same_weights(a.folder, b.folder)
+    assert not torch.equal(weights(a.folder)["0.weight"], weights(c.folder)["0.weight"])
+    assert torch.equal(build.dataset(a.result.job).test.rows, build.dataset(c.result.job).test.rows)
+
+
+def test_loss_and_rate_change_neither_initial_weights_nor_batch_order(train):
+    frozen = (*TINY, "optimizer=sgd", "trainer.limit_train_batches=1")
+    a, b = (
+        train(*frozen, "loss=hinge", "optimizer.lr=1e-30"),
+        train(*frozen, "loss=mse", "optimizer.lr=1e-31"),
+    )
+    same_weights(a.folder, b.folder)
+    assert [r["train/acc"] for r in a.history] == [r["train/acc"] for r in b.history]
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected_steps", "epochs"),
+    [
+        ("trainer.max_steps=7", 7, 2),
+        ("trainer.max_steps=12 trainer.max_epochs=-1", 12, 3),
+        ("trainer.limit_train_batches=2", 4, 2),
+        ("trainer.limit_train_batches=0.6", 6, 2),
+        ("trainer.fast_dev_run=true", 1, 1),
+        ("trainer.accumulate_grad_batches=2", 6, 2),
+        ("data.drop_last=true", 8, 2),
+        ("data.batch_size=43 model.batch_norm=true", 6, 2),  # a last batch of one sample is left out
+        ("trainer.precision=bf16-mixed trainer.gradient_clip_val=1", 10, 2),
+        ("trainer.precision=bf16-true", 10, 2),
+        ("trainer.val_check_interval=2 trainer.num_sanity_val_steps=2", 10, 2),
+    ],
+)
+def test_lightnings_flags_keep_their_meaning(train, flags, expected_steps, epochs):
+    run = train(*TINY, *flags.split())
+    assert (run.status, steps(run), len(run.history)) == ("completed", expected_steps, epochs)
+    assert "val/acc" in run.history[-1]
+
+
+def test_every_trainer_key_is_one_of_lightnings():
+    keys = {key.removeprefix("trainer.") for key in common_keys() if key.startswith("trainer.")}
+    assert keys <= set(inspect.signature(Trainer).parameters)
+
+
+def test_accumulating_two_batches_is_one_batch_of_twice_the_size(train):
+    shared = (*TINY, "data.train_size=128", "trainer.precision=64")
+    a, b = train(*shared, "data.batch_size=16", "trainer.accumulate_grad_batches=2"), train(*shared)
+    same_weights(a.folder, b.folder, tolerance=1e-12)
+
+
+def test_clipping_bounds_a_step(train):
+    shared = (*TINY, "optimizer=sgd", "scheduler=constant", "trainer.max_steps=1")
+    start, moved = (
+        train(*shared, "optimizer.lr=1e-30"),
+        train(*shared, "optimizer.lr=1", "trainer.gradient_clip_val=0.01"),
+    )
+    step = torch.cat(
+        [(weights(moved.folder)[name] - w).flatten() for name, w in weights(start.folder).items()]
+    )
+    assert step.norm() == pytest.approx(0.01, rel=1e-3)
+
+
+def test_schedules():
+    assert [WarmupDecay(0.2)(step, 10) for step in (0, 1, 2, 6, 9)] == [0.5, 1, 1, 0.5, 0.125]
+    assert Cosine(0)(25, 100) == pytest.approx((1 + math.cos(math.pi / 4)) / 2)
+
+
+def test_the_best_checkpoint_is_the_earliest_best_and_early_stopping_waits_from_it(train):
+    run = train(
+        *TINY, "optimizer.lr=0.1", "scheduler=constant", "trainer.max_epochs=50", "early_stopping.patience=3"
+    )
+    accuracies = [record["val/acc"] for record in run.history]
+    best = accuracies.index(max(accuracies))
+    assert (run.metrics["epoch"], run.metrics["val/acc"], len(accuracies)) == (
+        best,
+        max(accuracies),
+        best + 4,
+    )
+    shorter = train(*TINY, "optimizer.lr=0.1", "scheduler=constant", f"trainer.max_epochs={best + 1}")
+    torch.testing.assert_close(weights(run.folder, "best"), weights(shorter.folder), rtol=0, atol=0)
+
+
+def test_without_validation_the_last_weights_are_the_best(train):
+    run = train(*TINY, "data.val_size=0")
+    torch.testing.assert_close(weights(run.folder, "best"), weights(run.folder), rtol=0, atol=0)
+    assert "val/acc" not in run.metrics and run.metrics["test/count"] == 40
+
+
+def test_a_loss_that_turns_non_finite_stops_the_run(capsys):
+    assert (
+        call(
+            "train", *TINY, "optimizer=sgd", "optimizer.lr=1e30", "trainer.max_epochs=9", "hydra.run.dir=run"
+        )
+        == 1
+    )
+    assert (result("run")["status"], len(result("run")["history"]), result("run")["metrics"]) == (
+        "diverged",
+        1,
+        {},
+    )
+    assert "NaN" not in open("run/result.json").read() and "diverged" in capsys.readouterr().err  # noqa: PTH123, SIM115
+
+
+def test_tensorboard_has_curves_by_epoch_and_hyperparameters(train):
+    run = train(*TINY, "loss=bce")
+    events = board(run.folder)
+    for tag in ("train/loss", "train/acc", "val/loss", "val/acc", "train/lr", "train/grad_norm"):
+        assert [(e.step, e.value) for e in events.Scalars(tag)] == [
+            (r["epoch"], pytest.approx(r[tag])) for r in run.history
+        ]
+    assert [e.value for e in events.Scalars("test/acc")] == [pytest.approx(run.metrics["test/acc"])]
+    (content,) = events.PluginTagToContent("hparams").values()
+    hparams = metadata.parse_session_start_info_plugin_data(content).hparams
+    assert (hparams["loss"].string_value, hparams["optimizer.lr"].number_value) == ("bce", 3e-3)
+
+
+@pytest.mark.skipif(torch.accelerator.is_available(), reason="needs a machine without a GPU")
+@pytest.mark.parametrize("sweep", [(), ("-m", "loss=ce,mse")])
+def test_an_absent_device_is_one_line_and_no_folder(capsys, tmp_path, sweep):
+    assert call("train", *TINY, *sweep, "trainer.accelerator=gpu", "hydra.run.dir=run") == 1
+    assert (
+        capsys.readouterr().err
+        == "error: trainer.accelerator=gpu: there is no such device here. Available: cpu.\n"
+    )
+    assert not (tmp_path / "run").exists()

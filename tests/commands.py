@@ -14,6 +14,7 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from losslab import build
 from losslab.cli.main import main
 from losslab.training.classifier import Classifier
 
@@ -39,6 +40,7 @@ def call(*arguments):
     argv = ["losslab", *map(str, arguments)]
     with mock.patch("sys.argv", argv), mock.patch("losslab.cli.main.gc"), pytest.raises(SystemExit) as stop:
         main()
+    build.forget_data()  # as the end of the process would
     return stop.value.code
 
 

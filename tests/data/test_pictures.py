@@ -2,7 +2,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from losslab.data.pictures import folder
 from losslab.data.pictures.fitting import fitted, opened
@@ -31,7 +31,22 @@ def with_specks():
     return picture
 
 
+def ruled():
+    picture = seven(pen=5)
+    for y in range(10, 200, 35):
+        ImageDraw.Draw(picture).line([(0, y), (200, y + 3)], "#a0b8e0", 1)
+    return picture
+
+
+def boxed():
+    picture = seven(frame=(240, 240), at=(50, 50))
+    ImageDraw.Draw(picture).rectangle((10, 10, 230, 230), outline="black", width=3)
+    return picture
+
+
 KINDS = {
+    "ruled paper": ruled,
+    "in a box": boxed,
     "white on black": lambda: seven(paper="black", ink="white"),
     "blue on yellow": lambda: seven(paper="#d8d060", ink="#204080"),
     "dark ink on a clear canvas": lambda: seven("RGBA", (0, 0, 0, 0), "black"),
@@ -50,7 +65,9 @@ KINDS = {
 
 
 def assert_like_the_clean_seven(digit):
-    assert np.corrcoef(digit.ravel(), seen(seven(), "clean.png").ravel())[0, 1] > 0.8
+    clean = seen(seven(), "clean.png")
+    shifted = (np.roll(clean, (dy, dx), (1, 2)) for dy in (-1, 0, 1) for dx in (-1, 0, 1))  # centring rounds
+    assert max(np.corrcoef(digit.ravel(), other.ravel())[0, 1] for other in shifted) > 0.85
 
 
 def test_a_digit_gets_mnists_size_and_place():

@@ -16,10 +16,10 @@ def simulated(random, shift=0.0, quirks=0.0, luck=0.0, samples=1000):
 @pytest.mark.parametrize("noise", [{}, {"quirks": 1.0}, {"luck": 0.3}, {"quirks": 0.3, "luck": 0.05}])
 def test_equal_settings_are_called_better_in_at_most_5_percent_of_studies(noise):
     random, false = np.random.RandomState(0), 0
-    for _ in range(200):
+    for _ in range(600):
         pairs = combinations([simulated(random, **noise) for _ in range(3)], 2)
         false += min(corrected([difference(a, b) for a, b in pairs])) < 0.05
-    assert false <= 10
+    assert false <= stats.binom.ppf(0.95, 600, 0.05)  # 5%, within the luck of 600 studies
 
 
 def test_a_real_difference_is_found_with_scipys_paired_tests():

@@ -14,7 +14,7 @@ def samples(
 ) -> Figure:
     """Pictures [n, channels, height, width] of bytes, each under its prediction."""
     captions = [
-        f"{clip(guess, 11)} {sure:.0%}" + ("" if guess == truth else f"\ntrue: {clip(truth, 11)}")
+        f"{clip(guess, 10)} ({sure:.0%})" + ("" if guess == truth else f"\ntrue: {clip(truth, 11)}")
         for guess, truth, sure in zip(guesses, truths, confidence, strict=True)
     ]
     colors = [RIGHT if guess == truth else WRONG for guess, truth in zip(guesses, truths, strict=True)]

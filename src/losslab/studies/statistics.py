@@ -1,5 +1,6 @@
 """Intervals, and the tests behind the word "better"."""
 
+import gc
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -62,4 +63,8 @@ def corrected(differences: Sequence[Difference]) -> list[float]:
     """Holm-corrected p-values. Both tests must pass, so a pair's p is the larger of its two."""
     if not differences:
         return []
-    return multipletests([max(d.p_seeds, d.p_samples) for d in differences], method="holm")[1].tolist()
+    gc.freeze()  # statsmodels collects garbage here, which takes half a second once torch is loaded
+    try:
+        return multipletests([max(d.p_seeds, d.p_samples) for d in differences], method="holm")[1].tolist()
+    finally:
+        gc.unfreeze()

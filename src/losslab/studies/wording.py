@@ -42,7 +42,8 @@ def sentence(pair: Pair) -> str:
     low, high = 100 * (mean - gap.margin), 100 * (mean + gap.margin)
     size = f"{100 * mean:+.2f} points (95% interval {low:+.2f} to {high:+.2f})"
     if not pair.decided:
-        return f"{first} and {second}: no detectable difference, {size}."
+        why = " That is too close once all pairs are allowed for." if low * high > 0 else ""
+        return f"{first} and {second}: no detectable difference, {size}.{why}"
     return (
         f"{first} is better than {second}: {size}."
         if gap.mean > 0

@@ -6,6 +6,7 @@ This is one callback and not three, because each adds some 30 µs to every step.
 from dataclasses import dataclass
 
 from lightning.pytorch import Callback, LightningModule, Trainer
+from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from losslab.training.classifier import Classifier
 from losslab.training.saving import Saver
@@ -35,7 +36,7 @@ class Course(Callback):
             self.saver.save()
 
     def on_exception(self, trainer: Trainer, module: LightningModule, exception: BaseException) -> None:
-        if self.saver and not isinstance(exception, OSError):
+        if self.saver and not isinstance(exception, OSError | MisconfigurationException):
             self.saver.save()
 
     def _resume(self, trainer: Trainer) -> None:

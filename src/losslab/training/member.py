@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from losslab.models.losses import Loss
@@ -38,6 +39,8 @@ class Member:
 
     def resume(self, checkpoint: Checkpoint) -> None:
         self.checkpoint = checkpoint
+        if any(weight.dtype == torch.float64 for weight in checkpoint.snapshot.weights.values()):
+            self.head.double()  # or loading would round them
         self.head.load_state_dict(checkpoint.snapshot.weights)
         self.best = self.progress.best
 

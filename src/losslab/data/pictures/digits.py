@@ -47,12 +47,15 @@ def _ink(pixels: np.ndarray) -> np.ndarray | None:
 
 
 def _card(marked: np.ndarray) -> tuple[slice, slice] | None:
-    """If what stands out from the border is a filled rectangle, it is the paper: its inside."""
+    """If what stands out from the border is a large rectangle, it is the paper or a frame: its inside."""
     rows, columns = _bounds(marked)
-    height, width = marked[rows, columns].shape
-    edge = max(1, min(height, width) // 25)
-    large = height * width > 0.15 * marked.size and 0.5 < height / width < 2 and min(height, width) > 12
-    if large and marked[rows, columns].mean() > 0.8:
+    shape = marked[rows, columns]
+    height, width = shape.shape
+    if min(height, width) < 13 or shape.size < 0.15 * marked.size or not 0.65 < height / width < 1.6:
+        return None
+    edge = max(2, min(height, width) // 25)
+    sides = shape[:edge], shape[-edge:], shape.T[:edge], shape.T[-edge:]
+    if all(side.any(0).mean() > 0.9 for side in sides):
         return slice(rows.start + edge, rows.stop - edge), slice(columns.start + edge, columns.stop - edge)
     return None
 
@@ -60,17 +63,28 @@ def _card(marked: np.ndarray) -> tuple[slice, slice] | None:
 def _ink_on_paper(pixels: np.ndarray) -> np.ndarray:
     """Ink is what is narrow. Light, shadows and the desk change over wider stretches."""
     gray = pixels.mean(0)
-    small = np.asarray(Image.fromarray(gray).resize((48, 48), Image.Resampling.BOX))
-    around = Image.fromarray(ndimage.median_filter(small, 15, mode="nearest")).resize(
-        gray.shape[::-1], Image.Resampling.BILINEAR
-    )
-    residue = gray - np.asarray(around)
-    dark_ink = (residue * residue * residue).sum() < 0
-    level = (gray + pixels.min(0)) / 2 if dark_ink else 1 - (gray + pixels.max(0)) / 2
+    level = (gray + pixels.min(0)) / 2 if _ink_is_dark(gray) else 1 - (gray + pixels.max(0)) / 2
     level = ndimage.gaussian_filter(level, max(gray.shape) / 800)
-    window = max(3, round(0.22 * min(gray.shape)) | 1)
-    paper = ndimage.grey_closing(np.pad(level, window, "edge"), window)[window:-window, window:-window]
+    paper = _without_dark_strokes(level)
     return (paper - level) / np.maximum(paper, 0.4)  # a shadow dims the ink's contrast too
+
+
+def _without_dark_strokes(level: np.ndarray) -> np.ndarray:
+    window = max(3, round(0.22 * min(level.shape)) | 1)
+    return ndimage.grey_closing(np.pad(level, window, "edge"), window)[window:-window, window:-window]
+
+
+def _ink_is_dark(gray: np.ndarray) -> bool:
+    """Ink is both narrow and unlike its surroundings. A gap between strokes is only the first, and a
+    corner of the paper only the second."""
+    picture = Image.fromarray(gray).reduce(max(1, max(gray.shape) // 200))
+    around = ndimage.median_filter(np.asarray(picture.resize((32, 32), Image.Resampling.BOX)), 11, mode="nearest")
+    gray = np.asarray(picture)
+    residue = gray - np.asarray(Image.fromarray(around).resize(picture.size, Image.Resampling.BILINEAR))
+    dark = np.minimum(_without_dark_strokes(gray) - gray, -residue).clip(0)
+    light = np.minimum(_without_dark_strokes(-gray) + gray, residue).clip(0)
+    central = np.outer(*(np.hanning(side + 2)[1:-1] for side in gray.shape))
+    return bool((central * (dark**3 - light**3)).sum() >= 0)
 
 
 def _is_mnist(ink: np.ndarray) -> bool:
@@ -80,9 +94,18 @@ def _is_mnist(ink: np.ndarray) -> bool:
     return BOX - 2 <= size <= BOX and all(abs(mean - SIDE / 2) < 0.75 for mean in _centre(ink))
 
 
+def _marked(ink: np.ndarray) -> np.ndarray:
+    """Where there is ink. Ruled lines are fainter than the pen, and run off both sides of the picture."""
+    for threshold in (0.22, 0.45, 0.6):
+        marked = ink > threshold
+        if not ((marked[:, 0].any() and marked[:, -1].any()) or (marked[0].any() and marked[-1].any())):
+            return marked
+    return ink > 0.22  # a tight crop, or lines as strong as the pen
+
+
 def _digit_alone(ink: np.ndarray) -> np.ndarray | None:
     """Cropped to the heaviest stroke and those that belong with it, without specks and page edges."""
-    labels, count = ndimage.label(ink > 0.22, np.ones((3, 3)))
+    labels, count = ndimage.label(_marked(ink), np.ones((3, 3)))
     marked = labels > 0
     boxes = np.array([(r.start, c.start, r.stop, c.stop) for r, c in ndimage.find_objects(labels)])
     mass = np.bincount(labels[marked], ink[marked] ** 2, count + 1)[1:]

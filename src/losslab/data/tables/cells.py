@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from contextlib import suppress
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -38,16 +39,13 @@ def resembles_number(text: str) -> bool:
     return bool(_NUMERAL.fullmatch(text))
 
 
-def parse_numbers(cells: pa.Array, decimal: str) -> tuple[pa.Array, pa.Array | None]:
+def parse_numbers(cells: pa.Array, decimal: str) -> tuple[pa.Array, pa.Array]:
     """Text as numbers, and a mask of the cells that are neither a number nor a blank."""
     mark, between = _MARKS[decimal]
-    try:  # the usual file needs nothing more
-        if decimal == "point":
-            return cells.cast(pa.float64()), None
-        if not pc.any(pc.match_substring(cells, between)).as_py():
-            return pc.replace_substring(cells, mark, ".").cast(pa.float64()), None
-    except pa.ArrowInvalid:
-        pass
+    if decimal == "point" or not pc.any(pc.match_substring(cells, between)).as_py():
+        with suppress(pa.ArrowInvalid):  # the usual file needs nothing more
+            numbers = (cells if decimal == "point" else pc.replace_substring(cells, mark, ".")).cast(pa.float64())
+            return numbers, pc.is_inf(numbers).fill_null(False)
     coded = cells.dictionary_encode()
     texts = pc.utf8_trim_whitespace(coded.dictionary)
     blank = pc.is_in(texts, pa.array(NO_NUMBER))
@@ -58,15 +56,11 @@ def parse_numbers(cells: pa.Array, decimal: str) -> tuple[pa.Array, pa.Array | N
     valid = pc.match_substring_regex(texts, rf"^[+-]?({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d+)?$")
     plain = pc.replace_substring(pc.replace_substring_regex(texts, f"[{between}{_GAPS}]", ""), mark, ".")
     numbers = pc.if_else(valid, plain, None).cast(pa.float64()).take(coded.indices)
-    return numbers, pc.invert(pc.or_(valid, blank)).take(coded.indices).fill_null(False)
+    bad = pc.invert(pc.or_(valid, blank)).take(coded.indices)
+    return numbers, pc.or_kleene(bad, pc.is_inf(numbers)).fill_null(False)
 
 
 def decimal_votes(cells: pa.Array) -> dict[str, int]:
     """For each decimal mark, the cells that are numbers only with it. 1,234 is a number with both."""
-    marked = cells.filter(pc.match_substring_regex(cells, "[.,]"))
-    bad = {mark: parse_numbers(marked, mark)[1] for mark in _MARKS}
-    counts = {mark: 0 if mask is None else pc.sum(mask).as_py() or 0 for mark, mask in bad.items()}
-    neither = (
-        0 if bad["point"] is None or bad["comma"] is None else pc.sum(pc.and_(*bad.values())).as_py() or 0
-    )
-    return {"point": counts["comma"] - neither, "comma": counts["point"] - neither}
+    point, comma = (parse_numbers(cells, mark)[1].to_numpy(zero_copy_only=False) for mark in _MARKS)
+    return {"point": int((comma & ~point).sum()), "comma": int((point & ~comma).sum())}

@@ -121,5 +121,5 @@ def _is_header(rows: Sequence[Row], expected: Collection[str]) -> bool:
         rising = numbers == sorted(
             set(numbers), key=lambda number: (len(number), number)
         )  # years, wavelengths
-        return 2 * len(numbers) < len(above_numbers) or rising
+        return 2 * len(numbers) < len(above_numbers) or (rising and not reappears)
     return not reappears and (new or not numbers)

@@ -93,12 +93,11 @@ class _Reader:
             column = column.dictionary_decode()
         if self.kind in ("number", "either") and not self.texts:
             typed = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
-            numbers, bad = (
-                (column.cast(pa.float64(), safe=False), None)
-                if typed
-                else parse_numbers(self._text(column), decimal)
-            )
-            bad = pc.is_inf(numbers) if bad is None else pc.or_(bad, pc.is_inf(numbers).fill_null(False))
+            if typed:
+                numbers = column.cast(pa.float64(), safe=False)
+                bad = pc.is_inf(numbers)
+            else:
+                numbers, bad = parse_numbers(self._text(column), decimal)
             if not pc.any(bad).as_py():
                 self.numbers.append(numbers)
                 return
@@ -127,9 +126,7 @@ class _Reader:
             else False
         )
         if numeric and self.kind == "either":
-            first = pc.index(
-                parse_numbers(coded.dictionary_decode(), self.decimal)[1] or pa.array([True]), True
-            ).as_py()
+            first = pc.index(parse_numbers(coded.dictionary_decode(), self.decimal)[1], True).as_py()
             raise self._not_a_number(rows[first], raw[codes[first]])
         # Among labels that are words, NA may well be North America.
         blanks = NO_NUMBER if numeric else ("",) if self.kind == "label" else MISSING

@@ -164,6 +164,8 @@ def _holds_data(batch: pa.RecordBatch) -> np.ndarray | None:
 def _explained(source: Path | str, encoding: str = "", ragged: Collection[str] = ()) -> Iterator[None]:
     try:
         yield
+    except OSError as error:
+        raise LosslabError(f"{source} cannot be read: {error.strerror or error}") from error
     except (UnicodeError, pa.ArrowException, csv.Error) as error:
         if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
             raise LosslabError(

@@ -1,7 +1,7 @@
 # @package _global_
 # python -m src.train experiment=fast99
 # An MLP at 99.0% test accuracy or more, in a few seconds on two cores.
-model: {batch_norm: true}
+model: {batch_norm: true, activation: gelu}
 loss: {label_smoothing: 0.1}
 optimizer: {lr: 7e-3}
 data: {deskew: true, val_size: 0} # the settings were chosen with data.val_size=10000

@@ -32,8 +32,7 @@ def assert_same_as_the_default_launcher(folder, train):
     for name in ("loss-ce", "loss-mse"):
         same_weights(folder / name, expected / name, tolerance=1e-6)
         assert all(
-            result(folder / name)[key] == result(expected / name)[key]
-            for key in ("config", "choices")
+            result(folder / name)[key] == result(expected / name)[key] for key in ("config", "choices")
         )
     assert (folder / "report.html").exists()
 

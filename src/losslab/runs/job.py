@@ -55,9 +55,9 @@ def folder_names(jobs: Sequence[Job]) -> list[str]:
     """Names such as loss-bce_seed-0, safe in any file system, shell and override."""
     keys = varying(jobs)
     names = [
-        "_".join(f"{key}-{re.sub(r'[^A-Za-z0-9.-]+', '-', job.text(key)).strip('-.')[-40:]}" for key in keys)[
-            :200
-        ]
+        "_".join(
+            f"{key}-{re.sub(r'[^A-Za-z0-9._-]+', '-', job.text(key)).strip('-.')[-40:]}" for key in keys
+        )[:200]
         or "run"
         for job in jobs
     ]

@@ -1,10 +1,7 @@
 """Taking a cohort of jobs from wherever their folders stand to their results."""
 
-import logging
 import os
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -31,6 +28,7 @@ from losslab.training.course import Course
 from losslab.training.display import Display, introduce
 from losslab.training.environment import software
 from losslab.training.member import Member, diverged
+from losslab.training.quiet import quiet
 
 # Importing Lightning turns this on, for forked processes, which losslab does not use. Without a
 # driver it makes every optimiser step search for one.
@@ -41,7 +39,7 @@ def train_cohort(jobs: Sequence[Job], worker: int = 0, alone: bool = False) -> N
     """The caller holds the folders' locks. `alone` is for a run that has the terminal to itself."""
     interrupts.check()
     results = [replace(Result.of(job), job=job) for job in jobs]
-    with _quiet(), torch.random.fork_rng(devices=[]):
+    with quiet(), torch.random.fork_rng(devices=[]):
         # Until the members are built nothing is written, so bad input leaves a folder as it was.
         lead = jobs[0]
         chosen = devices.choose(
@@ -97,9 +95,10 @@ def _members(results: Sequence[Result], data: Dataset) -> list[Member]:
 def _trainer(job: Job, data: Dataset, chosen: devices.Devices, callbacks: list[Callback]) -> Trainer:
     return Trainer(
         **build.trainer_arguments(job, data),
+        accelerator=chosen.kind,
         devices=len(chosen.chosen),
         strategy=chosen.strategy(),
-        plugins=[LightningEnvironment()] if len(chosen.chosen) == 1 else [],
+        plugins=[LightningEnvironment()],  # or a Slurm job would be taken for one rank of a larger run
         callbacks=callbacks,
         default_root_dir=job.folder,
         logger=False,
@@ -132,19 +131,3 @@ def _finish(job: Job, data: Dataset, figures: bool) -> None:
             draw_run(job.folder, result.history, model, data)
         result.status = "completed"
     result.write()
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """Without Lightning's tips, and its warnings about data loaders and loggers that are not in use."""
-    loggers = [logging.getLogger(name) for name in ("lightning.pytorch", "lightning.fabric")]
-    levels = [logger.level for logger in loggers]
-    for logger in loggers:
-        logger.setLevel(logging.ERROR)
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="lightning")
-            yield
-    finally:
-        for logger, level in zip(loggers, levels, strict=True):
-            logger.setLevel(level)

@@ -1,18 +1,32 @@
 """From `trainer.accelerator` and `trainer.devices` to devices that exist."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from lightning.pytorch.accelerators import Accelerator, CPUAccelerator, CUDAAccelerator, MPSAccelerator
-from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.strategies import DDPStrategy, SingleDeviceStrategy, Strategy
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
+from losslab import interrupts
 from losslab.errors import LosslabError
+from losslab.training.quiet import quiet
 
 _KINDS: dict[str, type[Accelerator]] = {"cuda": CUDAAccelerator, "mps": MPSAccelerator, "cpu": CPUAccelerator}
 _MEANING = {"auto": list(_KINDS), "gpu": ["cuda", "mps"]}
+
+
+class _Spawned(DDPStrategy):
+    """Lightning's other way of starting DDP runs the whole command again in each process."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Unpickling is the first thing that a spawned process does with it."""
+        vars(self).update(state)
+        interrupts.listen()
+        self.silence = ExitStack()
+        self.silence.enter_context(quiet())  # for the rest of the process's life
 
 
 @dataclass(frozen=True)
@@ -24,12 +38,9 @@ class Devices:
         return self.kind if len(self.chosen) == 1 else f"{len(self.chosen)} x {self.kind}"
 
     def strategy(self) -> Strategy:
-        accelerator = _KINDS[self.kind]()
         if len(self.chosen) == 1:
-            return SingleDeviceStrategy(self.chosen[0], accelerator)
-        # Spawned, as Lightning's other way runs the whole command again in each process. The plain
-        # environment keeps a Slurm job from being taken for one rank of a larger run.
-        return DDPStrategy(accelerator, list(self.chosen), LightningEnvironment(), start_method="spawn")
+            return SingleDeviceStrategy(self.chosen[0])
+        return _Spawned(parallel_devices=list(self.chosen), start_method="spawn")
 
 
 def kind_of(accelerator: str) -> str:

@@ -78,7 +78,9 @@ def _ink_is_dark(gray: np.ndarray) -> bool:
     """Ink is both narrow and unlike its surroundings. A gap between strokes is only the first, and a
     corner of the paper only the second."""
     picture = Image.fromarray(gray).reduce(max(1, max(gray.shape) // 200))
-    around = ndimage.median_filter(np.asarray(picture.resize((32, 32), Image.Resampling.BOX)), 11, mode="nearest")
+    around = ndimage.median_filter(
+        np.asarray(picture.resize((32, 32), Image.Resampling.BOX)), 11, mode="nearest"
+    )
     gray = np.asarray(picture)
     residue = gray - np.asarray(Image.fromarray(around).resize(picture.size, Image.Resampling.BILINEAR))
     dark = np.minimum(_without_dark_strokes(gray) - gray, -residue).clip(0)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from losslab.evaluation.model import log_probabilities
@@ -18,19 +19,18 @@ def draw(panel: Panel, tuned: Sequence[str]) -> Iterator[Figure]:
     settings = [setting for setting in panel.settings if setting.chosen.completed][: len(COLORS)]
     if not settings:
         return
-    legend_rows = -(-len(settings) // 4)
-    figure, (val, train, loss) = canvas(12, 3.5 + 0.2 * legend_rows, 3, top=0.5 + 0.2 * legend_rows)
+    figure, (val, train, loss) = _row(settings)
     _over_epochs(val, settings, "val/acc", "Validation accuracy (bands span the seeds)")
     _over_epochs(train, settings, "train/acc", "Training accuracy")
     _over_epochs(loss, settings, "train/loss", "Training loss (each on its own scale)")
-    names = [clip(f"{setting.name} ({setting.link})", 48) for setting in settings]
-    figure.legend(train.lines, names, loc="upper center", ncols=4)
     yield figure
 
-    rates = [key for key in tuned if type(settings[0].chosen.runs[0].job.value(key)) in (int, float)][:1]
-    figure, (*tuning, gradient, calibration) = canvas(4 * (2 + len(rates)), 3.5, 2 + len(rates))
-    for axes, key in zip(tuning, rates, strict=True):
-        _over_grid(axes, settings, key)
+    rates = [key for key in tuned if type(settings[0].chosen.runs[0].job.value(key)) in (int, float)]
+    figure, (first, gradient, calibration) = _row(settings)
+    if rates:
+        _over_grid(first, settings, rates[0])
+    else:
+        _over_epochs(first, settings, "val/loss", "Validation loss (each on its own scale)")
     _over_epochs(gradient, settings, "train/grad_norm", "Gradient norm")
     for index, setting in enumerate(settings):
         if tests := list(setting.tests.values()):
@@ -39,6 +39,16 @@ def draw(panel: Panel, tuned: Sequence[str]) -> Iterator[Figure]:
             reliability_line(calibration, log_p.amax(0).exp().numpy(), correct, index)
     calibration.set_title("Calibration on the test set")
     yield figure
+
+
+def _row(settings: Sequence[Setting]) -> tuple[Figure, Any]:
+    """Three axes side by side, under a legend."""
+    legend = 0.2 * -(-len(settings) // 4)
+    figure, axes = canvas(12, 3.5 + legend, 3, top=0.5 + legend)
+    lines = [Line2D([], [], **_line(index, 1)) for index in range(len(settings))]
+    names = [clip(f"{setting.name} ({setting.link})", 48) for setting in settings]
+    figure.legend(lines, names, loc="upper center", ncols=4)
+    return figure, axes
 
 
 def _line(index: int, points: int) -> dict[str, Any]:

@@ -1,0 +1,85 @@
+"""Redraws docs/figures from the real loss classes and the real experiments: `python docs/draw.py`."""
+
+import tempfile
+from pathlib import Path
+
+import torch
+from PIL import Image
+
+import losslab
+from losslab.figures import comparison
+from losslab.figures.style import MARKERS, canvas, render, styled
+from losslab.models import losses
+from losslab.models.links import LINKS
+from losslab.runs.folders import SweepPlan
+from losslab.studies.study import Study
+
+FIGURES = Path(__file__).with_name("figures")
+SHAPES = {
+    "ce, softmax": losses.CrossEntropy(),
+    "bce, sigmoid": losses.BinaryCrossEntropy(),
+    "mse, sigmoid": losses.SquaredError(),
+    "mse, softmax": losses.SquaredError(),
+    "hinge / 9, identity": losses.Hinge(),
+}
+
+
+def loss_shapes():
+    true_score = torch.linspace(-6, 8, 281, requires_grad=True)
+    z = torch.cat([true_score[None], torch.zeros(9, len(true_score))])
+    t = losses.one_hot(torch.zeros(len(true_score), dtype=torch.long), 10, z.dtype)
+    figure, (values, slopes) = canvas(9, 3.4, 2)
+    for (name, loss), marker in zip(SHAPES.items(), MARKERS, strict=False):
+        value = loss(z, t, LINKS[name.split()[-1]]) / (9 if "/ 9" in name else 1)
+        (slope,) = torch.autograd.grad(value.sum(), true_score, retain_graph=True)
+        for axes, y in ((values, value), (slopes, slope)):
+            axes.plot(true_score.detach(), y.detach(), marker=marker, markevery=28, label=name)
+            axes.set_xlabel("the true class's score")
+    values.set_title("Loss")
+    slopes.set_title("Its gradient")
+    slopes.legend()
+    (FIGURES / "losses.png").write_bytes(render(figure))
+
+
+def montage(name, paths, columns):
+    pictures = [Image.open(path) for path in paths]
+    width, height = pictures[0].size
+    sheet = Image.new("RGB", (columns * width, len(pictures) // columns * height))
+    for i, picture in enumerate(pictures):
+        sheet.paste(picture, (i % columns * width, i // columns * height))
+    sheet.quantize(128).save(FIGURES / f"{name}.png")
+
+
+def experiments(scratch):
+    def run(name):
+        losslab.train(f"experiment={name}", f"hydra.run.dir={scratch / name}")
+        return scratch / name
+
+    for name in ("compare_losses", "sigmoid_mse", "svm_vs_softmax"):
+        study = Study.of(SweepPlan.read(run(name)), tune=["optimizer.lr"], within=[])
+        with styled():
+            (FIGURES / f"{name}.png").write_bytes(
+                render(list(comparison.draw(study.panels[0], study.tuned))[1])
+            )
+    montage("logistic_exam", [run("logistic_exam") / "figures/regions.png"], 1)
+    folder = run("mlp_kaiming") / "figures"
+    montage("mlp_kaiming", [folder / "mistakes.png", folder / "weights.png"], 2)
+    folder, penalties = run("regularization"), ("none", "l2", "l1", "elastic_net")
+    montage(
+        "regularization", [folder / f"penalty-{name}_seed-0/figures/weights.png" for name in penalties], 2
+    )
+    folder = run("linear_limits")
+    names = [
+        f"data-{data}_model-{model}"
+        for model in ("softmax", "mlp")
+        for data in ("xor", "rings", "three_modes")
+    ]
+    montage("linear_limits", [folder / f"{name}_seed-0/figures/regions.png" for name in names], 3)
+
+
+if __name__ == "__main__":
+    FIGURES.mkdir(exist_ok=True)
+    with styled():
+        loss_shapes()
+    with tempfile.TemporaryDirectory() as scratch:
+        experiments(Path(scratch))

@@ -9,6 +9,7 @@ from typing import Any
 from torch import nn
 
 from losslab import interrupts
+from losslab.cli.checks import check_value
 from losslab.errors import LosslabError
 from losslab.evaluation.inputs import read_inputs
 from losslab.evaluation.model import Model
@@ -62,6 +63,8 @@ class Run:
     def predict(self, source: Any, encoding: str | None = None, decimal: str = "auto") -> Predictions:
         """For a path (picture, folder or table), Pillow pictures, an array or a data frame."""
         self.require_usable()
+        check_value("data.encoding", encoding or "utf-8")
+        check_value("data.decimal", decimal)
         return Predictions.make(
             self.model, read_inputs(source, self.model.blueprint.encoder, encoding, decimal)
         )

@@ -66,6 +66,7 @@ def test_every_option_composes_and_names_something_that_takes_its_keys(option):
         ("data=xor data.val_size=5000", "Lower data.val_size"),
         ("data=xor augment.shift=1", "augment warps pictures"),
         ("data=xor trainer.limit_train_batches=0.001", "limit_train_batches"),
+        ("data=xor trainer.val_check_interval=1000", "val_check_interval"),
         ("resume=absent", "absent does not exist"),
     ],
 )

@@ -31,8 +31,7 @@ def with_specks():
     return picture
 
 
-def ruled():
-    picture = seven(pen=5)
+def ruled(picture):
     for y in range(10, 200, 35):
         ImageDraw.Draw(picture).line([(0, y), (200, y + 3)], "#a0b8e0", 1)
     return picture
@@ -45,7 +44,7 @@ def boxed():
 
 
 KINDS = {
-    "ruled paper": ruled,
+    "ruled paper": lambda: ruled(seven(pen=5)),
     "in a box": boxed,
     "white on black": lambda: seven(paper="black", ink="white"),
     "blue on yellow": lambda: seven(paper="#d8d060", ink="#204080"),
@@ -96,6 +95,7 @@ def test_exif_rotation_is_applied():
     "picture",
     [
         Image.new("L", (28, 28)),
+        ruled(Image.new("RGB", (200, 200), "white")),
         Image.new("L", (1, 1), 9),
         Image.new("RGBA", (90, 90)),
         Image.new("RGB", (300, 200), "white"),
@@ -124,6 +124,20 @@ def test_a_folder_has_a_class_for_each_subfolder(pictures):
     assert data.classes == ["blue", "red"] and data.train.x.shape == (20, 3, 8, 8)
     assert data.train.x[data.train.y == 1, :, 4, 4].unique(dim=0).tolist() == [[255, 0, 0]]
     assert folder.load(Splitter(), str(pictures), 5, "gray", False).encoder.width == 25
+
+
+def test_split_folders_are_not_taken_for_classes(pictures):
+    (pictures / "red").rename(pictures / "train")
+    (pictures / "blue").rename(pictures / "Valid")
+    with pytest.raises(LosslabError, match="splits and not classes"):
+        folder.load(Splitter(), str(pictures), 8, "rgb", False)
+
+
+def test_a_square_zero_is_no_frame():
+    picture = Image.new("L", (200, 200), 255)
+    ImageDraw.Draw(picture).rectangle((45, 30, 155, 170), outline=0, width=12)
+    middle = seen(picture)[0, 14]
+    assert middle[:14].max() > 200 < middle[14:].max() and middle[14] == 0
 
 
 def test_a_broken_training_picture_is_named(pictures):

@@ -69,6 +69,17 @@ SAVED = {
     "upper-case booleans": (changed(3, str.upper), {}),
     "constant column": ([["same", *HEADER], *(["1", *row] for row in CLEAN[1:])], {}),
     "index column": ([["", *HEADER], *([i, *row] for i, row in enumerate(CLEAN[1:]))], {}),
+    "short title above": ([["Survey of pets", " May", " 2024"], [], *CLEAN], {}),
+    "comment as wide as the table": (
+        [*CLEAN[:9], ["# day two", "wet", "cold", "windy", "by Ann"], *CLEAN[9:]],
+        {},
+    ),
+    "quotes after spaces": ([[f' "{cell}"' for cell in row] for row in CLEAN], {"quotechar": "'"}),
+    "mixed case": (CLEAN[:5] + changed(2, str.upper)[5:], {}),
+    "rows with NaN for a label": (
+        [*CLEAN, *(["1", "2", "red", "true", gap] for gap in ("NaN", "NA", "?"))],
+        {},
+    ),
     "row without a label": ([*CLEAN, ["1", "2", "red", "true", ""]], {}),
 }
 
@@ -119,6 +130,8 @@ def test_another_encoding_is_asked_for_and_then_read(encoding):
         ([["mass", "kind"], *([f"{i},{i:03}", i % 2] for i in range(1, 30))], "data.decimal=point or"),
         ([row[:2] for row in CLEAN], "data.label"),
         (changed(4, lambda c: "cat"), "classes in column 'kind'"),
+        (changed(1, lambda c: f"{c} kilograms"), "row 2, column 'mass'"),
+        (changed(1, lambda c: c if float(c) < 4000 else "unknown"), "column 'mass': 'unknown'"),
         (CLEAN[:1], "no data rows"),
         ([], "is empty"),
     ],
@@ -126,6 +139,27 @@ def test_another_encoding_is_asked_for_and_then_read(encoding):
 def test_a_bad_file_gets_a_message_that_names_the_cause(table, message):
     with pytest.raises(LosslabError, match=re.escape(message)):
         load(save("a.csv", table))
+
+
+@pytest.mark.parametrize("quoted", [(5, 25), (5, 6)])
+def test_stray_quotes_do_not_swallow_rows(quoted):
+    table = [[*row[:2], '"' if i in quoted else row[2], *row[3:]] for i, row in enumerate(CLEAN)]
+    with pytest.raises(LosslabError, match="row 6, column 'colour': a quote"):
+        load(save("a.csv", table, quotechar="'"))
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        (["950", "900", "850", "class"], ["{}", "2.5", "{}", "spam"]),
+        (["smoker", "sex", "spam"], ["yes{}", "m{}", "spam"]),
+        (["# of rooms", "age", "class"], ["{}", "4{}", "spam"]),
+    ],
+)
+def test_unusual_headers_are_headers(header, row):
+    body = [[*(cell.format(i % 3) for cell in row[:-1]), ["spam", "ham"][i % 2]] for i in range(40)]
+    data = load(save("a.csv", [["Survey", "by Ann", ""], header, *body]))
+    assert (data.encoder.layout, data.classes) == (header, ["ham", "spam"])
 
 
 def test_text_deep_in_a_large_file_is_found_with_its_row():
@@ -149,8 +183,8 @@ def test_preprocessing_is_fitted_on_training_rows_only():
 def test_labels_keep_their_names_and_numbers_their_order():
     names = {"cat": "10", "dog": "8", "emu": "-3"}
     assert load(save("a.csv", changed(4, names.get))).classes == ["-3", "8", "10"]
-    names = {"cat": "NA", "dog": "a", "emu": "A"}
-    assert load(save("a.csv", changed(4, names.get))).classes == ["A", "NA", "a"]
+    names = {"cat": "NA", "dog": "eu", "emu": "EU"}
+    assert load(save("a.csv", changed(4, names.get))).classes == ["EU", "NA", "eu"]
 
 
 def test_columns_go_by_name_or_index():

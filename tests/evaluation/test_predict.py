@@ -135,6 +135,14 @@ def test_unseen_categories_are_tolerated_and_a_missing_column_is_named(table_run
         table_run.predict([[1, "big", "red", True]])
 
 
+def test_the_decimal_mark_of_training_settles_a_doubtful_file(train):
+    save("a.tsv", [["x", "y"], *[["950", "low"], ["12.500", "high"]] * 30], delimiter="\t")
+    with pytest.raises(LosslabError, match="decimal=comma"):
+        train("data=table", "data.path=a.tsv")
+    run = train("data=table", "data.path=a.tsv", "data.decimal=comma", "model=softmax")
+    assert run.predict("a.tsv").prediction[:2] == ["low", "high"]
+
+
 def test_output_replaces_nothing_but_predictions(table_run):
     content = save("a.csv", [HEADER, *animals()]).read_bytes()
     arguments = ("predict", f"run={table_run.folder}", "input=a.csv")

@@ -118,6 +118,19 @@ def test_changed_data_is_refused_and_moved_data_is_not(capsys):
     assert call("train", "resume=run", "data.path=moved.csv") == 0
 
 
+def test_a_sweep_refuses_changed_data_and_follows_moved_data(capsys):
+    save("a.csv", [HEADER, *animals()])
+    arguments = ("-m", "data=table", "data.path=a.csv", "trainer.max_epochs=2", "seed=0,1", "figures=true")
+    interrupted(0, *arguments, "hydra.sweep.dir=sweep")
+    assert call("train", "resume=sweep/seed-0") == 0
+    Path("a.csv").rename("moved.csv")
+    save("a.csv", [HEADER, *animals(91)])
+    assert call("train", "resume=sweep") == 1 and "a.csv has changed" in capsys.readouterr().err
+    assert call("train", "resume=sweep", "data.path=moved.csv") == 0
+    assert call("eval", "run=sweep/seed-0", "data.path=moved.csv") == 0
+    assert call("train", "resume=sweep", "seed=0") == 1 and "the sweep varies it" in capsys.readouterr().err
+
+
 def test_a_full_disk_is_a_clear_error_and_keeps_the_checkpoint(train, capsys):
     arguments = (*TINY, "model.hidden=[300,300]")
     interrupted(0, *arguments, "hydra.run.dir=run")

@@ -81,6 +81,7 @@ def test_loss_and_rate_change_neither_initial_weights_nor_batch_order(train):
         ("data.drop_last=true", 8, 2),
         ("data.batch_size=43 model.batch_norm=true", 6, 2),  # a last batch of one sample is left out
         ("trainer.precision=bf16-mixed trainer.gradient_clip_val=1", 10, 2),
+        ("trainer.check_val_every_n_epoch=5", 10, 2),
         ("trainer.precision=bf16-true", 10, 2),
         ("trainer.val_check_interval=2 trainer.num_sanity_val_steps=2", 10, 2),
     ],

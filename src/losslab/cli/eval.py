@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from losslab import terminal
 from losslab.cli.checks import check_stored
@@ -10,63 +11,61 @@ from losslab.cli.summaries import show_metrics
 from losslab.cli.trust import require_trusted
 from losslab.errors import LosslabError
 from losslab.runs.folders import new_output
+from losslab.runs.job import Config, Job
 
 
 def main(arguments: Sequence[str]) -> int:
     line = CommandLine.read("eval", arguments)
     settings = line.settings("run")
+    options = settings["data"]
 
     from losslab import build
     from losslab.api import load
-    from losslab.evaluation.assess import assess, labelled, require_same_data
+    from losslab.evaluation.assess import labelled, require_same_data, score_splits
     from losslab.evaluation.metrics import measure, per_class
     from losslab.figures.gallery import draw_run, draw_split
     from losslab.runs.checkpoints import BEST
-    from losslab.runs.scores import Scored
 
-    run = load(settings["run"], line.config_dir)
+    run, folder = load(settings["run"], line.config_dir), new_output()
     run.require_usable()
     terminal.say(f"Model: {terminal.short(run.checkpoint)}")
-    folder = new_output()
-    splits: dict[str, Scored] = {}
     if settings["input"]:
-        name, split = "input", labelled(to_path(settings["input"]), run.model.blueprint, **settings["data"])
-        draw_split(folder, run.model, split, name)
+        split = labelled(
+            to_path(settings["input"]), run.model.blueprint, options["encoding"], options["decimal"]
+        )
+        splits = {"input": run.model.score(split)}
+        draw_split(folder, run.model, split, "input")
     elif run.result:
-        job = run.result.job
-        require_trusted(
-            Composer.create("train", line.config_dir), {"data": job.config["data"]}, job.choices, job.folder
-        )
-        check_stored(job)
-        data = build.dataset(job)
+        data = build.dataset(_trusted(run.result.job, options, line.config_dir))
         require_same_data(run.result, data)
-        splits, metrics = assess(run.model, data)
-        name, split = (
-            ("test", data.test)
-            if splits.get("test")
-            else ("val", data.val)
-            if splits
-            else ("train", data.train)
-        )
-        if run.checkpoint == job.folder / BEST:  # a run's own figures are of its best checkpoint
-            folder = job.folder
+        splits = score_splits(run.model, data) or {"train": run.model.score(data.train)}
+        if run.checkpoint == run.result.job.folder / BEST:  # a run's own figures are of its best checkpoint
+            folder = run.result.job.folder
         draw_run(folder, run.history, run.model, data)
     else:
         raise LosslabError(
-            f"{run.checkpoint} is away from its run folder, so it has no test split. Give input=PATH."
+            f"{run.checkpoint} is away from its run folder and its test split. Give input=PATH."
         )
 
-    scored = splits.get(name) or run.model.score(split)
-    metrics = metrics if splits else measure({name: scored}, run.model.blueprint.link)
-    rows = zip(run.classes, *per_class(scored, len(run.classes)), strict=True)
-    terminal.table(
-        [f"class ({name})", "precision", "recall", "samples"],
-        [(c, _share(p), _share(r), n) for c, p, r, n in rows],
-    )
-    for shown in splits or [name]:
-        show_metrics(metrics, shown)
+    *_, last = splits
+    rows = zip(run.classes, *per_class(splits[last], len(run.classes)), strict=True)
+    header = [f"class ({last})", "precision", "recall", "samples"]
+    terminal.table(header, [(name, _share(p), _share(r), count) for name, p, r, count in rows])
+    metrics = measure(splits, run.model.blueprint.link)
+    for name in splits:
+        show_metrics(metrics, name)
     terminal.say(f"Figures: {terminal.short(folder / 'figures')}")
     return 0
+
+
+def _trusted(job: Job, options: Config, config_dir: str | None) -> Job:
+    """The stored job, checked, with its data wherever that is now."""
+    data = job.config["data"]
+    require_trusted(Composer.create("train", config_dir), {"data": data}, job.choices, job.folder)
+    moved = {key: str(to_path(options[key])) for key in ("path", "root") if options[key]}
+    job = replace(job, config=job.config | {"data": data | moved})
+    check_stored(job)
+    return job
 
 
 def _share(value: float) -> str:

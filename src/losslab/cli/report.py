@@ -1,6 +1,7 @@
 """`report`: a sweep's tables, verdict and report.html, from its run folders."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from losslab import terminal
@@ -9,7 +10,7 @@ from losslab.cli.compose import CommandLine, to_path
 from losslab.cli.summaries import show_folder
 from losslab.errors import LosslabError
 from losslab.runs.folders import REPORT, SweepPlan, is_run
-from losslab.runs.job import Config
+from losslab.runs.job import Config, Job
 
 JOBS_SHOWN = 64
 
@@ -23,8 +24,8 @@ def main(arguments: Sequence[str]) -> int:
     return 0
 
 
-def report(folder: Path, compare: Config | None = None, feature: bool = False) -> None:
-    """`feature` draws the featured runs' figures first. It loads their data, so it is for trusted jobs."""
+def report(folder: Path, compare: Config | None = None, trusted: Sequence[Job] = ()) -> None:
+    """Featured runs get their figures if they are among the `trusted` jobs, since that loads their data."""
     planned = SweepPlan.read(folder)
     compare = planned.jobs[0].config["compare"] | (compare or {})
     check_compared(planned.jobs[0], compare)
@@ -34,10 +35,12 @@ def report(folder: Path, compare: Config | None = None, feature: bool = False) -
 
     study = Study.of(planned, **compare)
     tables.write(study)
-    if feature and planned.jobs[0].config["figures"]:
+    if jobs := {job.folder: job for job in trusted if job.config["figures"]}:
         from losslab.figures.gallery import draw_featured
 
-        draw_featured(study.featured)
+        draw_featured(
+            [replace(run, job=jobs[run.job.folder]) for run in study.featured if run.job.folder in jobs]
+        )
     html.write(study, terminal.command("train", *planned.arguments))
 
     header, rows = tables.jobs(study)

@@ -15,7 +15,7 @@ from losslab.cli.quoting import quote_override
 from losslab.cli.trust import require_trusted
 from losslab.errors import LosslabError
 from losslab.runs.folders import REPORT, SWEEP, SweepPlan, locked
-from losslab.runs.job import Job, override_key
+from losslab.runs.job import Job, override_key, varying
 from losslab.runs.result import RESULT, Result
 
 # These leave the experiment as it is. Data may move, since its checksum is compared.
@@ -54,6 +54,8 @@ def sweep(folder: Path, line: CommandLine) -> Iterator[SweepPlan | None]:
     """Hold the folder, and give its plan unless nothing is left to do."""
     planned = SweepPlan.read(folder)
     original = [quote_override(argument, multirun=True) for argument in planned.arguments]
+    for key in set(varying(planned.jobs)) & {override_key(o) for o in line.overrides if o not in original}:
+        raise LosslabError(f"{key} cannot change on resuming, since the sweep varies it.")
     jobs = [_revived(job, line, original) for job in planned.jobs]
     launcher = dict(planned.launcher)
     for override in line.overrides:

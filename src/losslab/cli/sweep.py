@@ -97,7 +97,7 @@ def _reported(planned: SweepPlan) -> Iterator[None]:
     from losslab.cli.report import report
 
     with interrupts.immediate():
-        report(planned.folder, feature=True)
+        report(planned.folder, trusted=planned.jobs or SweepPlan.read(planned.folder).jobs)
 
 
 def task(config: DictConfig) -> float:

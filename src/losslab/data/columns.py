@@ -68,6 +68,7 @@ class Columns:
     label: str = "label"
     layout: list[str] = field(default_factory=list)  # all of the source's columns, in order
     encoding: str = "utf-8"
+    decimal: str = "auto"
 
     @property
     def width(self) -> int:

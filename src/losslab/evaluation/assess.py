@@ -7,24 +7,22 @@ import torch
 from losslab.data.dataset import Dataset, Split
 from losslab.data.pixels import Pixels
 from losslab.errors import LosslabError, suggest
-from losslab.evaluation.metrics import measure, sparsity
 from losslab.evaluation.model import Model
 from losslab.runs.checkpoints import Blueprint
 from losslab.runs.result import Result
 from losslab.runs.scores import Scored
 
 
-def assess(model: Model, data: Dataset) -> tuple[dict[str, Scored], dict[str, float]]:
-    splits = {
-        name: model.score(split) for name, split in (("val", data.val), ("test", data.test)) if len(split)
+def score_splits(model: Model, data: Dataset) -> dict[str, Scored]:
+    return {
+        name: model.score(split) for name, split in [("val", data.val), ("test", data.test)] if len(split)
     }
-    return splits, measure(splits, model.blueprint.link) | {"weights/sparsity": sparsity(model.head)}
 
 
 def labelled(path: Path, blueprint: Blueprint, encoding: str | None, decimal: str) -> Split:
     """A labelled table or picture folder, as the model's input."""
     from losslab.data.pictures.folder import labelled_pictures, read_pictures
-    from losslab.evaluation.rows import Rows
+    from losslab.evaluation.rows import read_rows
 
     encoder, classes = blueprint.encoder, blueprint.classes
     if path.is_dir() and isinstance(encoder, Pixels):
@@ -35,7 +33,7 @@ def labelled(path: Path, blueprint: Blueprint, encoding: str | None, decimal: st
             )
         x, y = read_pictures(paths, encoder), torch.tensor([classes.index(label) for label in labels])
     else:
-        inputs, y = Rows(encoder, encoding, decimal).read(path, classes)
+        inputs, y = read_rows(path, encoder, encoding, decimal, classes)
         x = inputs.x
     return Split(x, y, torch.arange(len(y)))
 

@@ -57,9 +57,9 @@ def read_inputs(source: Any, encoder: Encoder, encoding: str | None = None, deci
             return _pictures(_array_pictures(np.asarray(array), encoder), encoder)
         source = {str(i): list(column) for i, column in enumerate(np.atleast_2d(np.asarray(array, object)).T)}
 
-    from losslab.evaluation.rows import Rows  # Arrow is not needed for pictures
+    from losslab.evaluation.rows import read_rows  # Arrow is not needed for pictures
 
-    return Rows(encoder, encoding, decimal).read(source)[0]
+    return read_rows(source, encoder, encoding, decimal)[0]
 
 
 def _pictures(sources: Sequence[Path | Image.Image], encoder: Encoder, origin: str = "The input") -> Inputs:

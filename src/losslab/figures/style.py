@@ -74,5 +74,8 @@ def clip(text: str, length: int = 14) -> str:
 
 def render(figure: Figure, kind: str = "png") -> bytes:
     buffer = io.BytesIO()
-    figure.savefig(buffer, format=kind, metadata={"Date": None} if kind == "svg" else {"Software": None})
+    if kind == "svg":
+        figure.savefig(buffer, format=kind, metadata={"Date": None, "Creator": None})
+    else:
+        figure.savefig(buffer, format=kind, metadata={"Software": None}, pil_kwargs={"compress_level": 3})
     return buffer.getvalue()

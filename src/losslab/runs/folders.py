@@ -18,8 +18,8 @@ from losslab.runs.result import RESULT, Result, read_json, write_json
 SWEEP = "sweep.json"
 REPORT = "report.html"
 # What a run or a sweep writes. A folder that holds any of these is not free.
-_OURS = (RESULT, SWEEP, "checkpoints", "figures", "scores.npz", "train.log", ".hydra")
-_REPORTS = ("runs.csv", "summary.csv", REPORT)
+_OURS = [RESULT, SWEEP, REPORT, "runs.csv", "summary.csv", f"*/{RESULT}", "checkpoints", "figures"]
+_OURS += ["scores.npz", "train.log", ".hydra", "events.out.tfevents.*"]
 
 
 def new_output() -> Path:
@@ -42,11 +42,14 @@ def locked(folder: Path) -> Iterator[None]:
         lock.release()
 
 
+def _ours(folder: Path) -> list[Path]:
+    return [path for pattern in _OURS for path in folder.glob(pattern)]
+
+
 def require_free(folder: Path) -> None:
-    taken = [name for name in _OURS + _REPORTS if (folder / name).exists()]
-    if taken or any(folder.glob(f"*/{RESULT}")):
+    if taken := _ours(folder):
         raise LosslabError(
-            f"{folder} already holds {taken[0] if taken else 'runs'}, and is never overwritten. "
+            f"{folder} already holds {taken[0].relative_to(folder)}, and is never overwritten. "
             "Choose another folder, or continue an unfinished one with resume=FOLDER."
         )
 
@@ -62,7 +65,7 @@ def claimed(folder: Path) -> Iterator[None]:
             yield
         except LosslabError:
             if not any(folder.glob("*/last.ckpt")) and not any(folder.glob(f"*/{RESULT}")):
-                for path in (folder / name for name in (*_OURS, ".lock")):
+                for path in [*_ours(folder), folder / ".lock"]:
                     shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
                 if new and not any(folder.iterdir()):
                     folder.rmdir()

@@ -1,11 +1,13 @@
 """scores.npz: the best checkpoint's scores, from which metrics, figures and reports follow."""
 
 import io
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from losslab.errors import LosslabError
 from losslab.runs import files
 
 SCORES = "scores.npz"
@@ -32,6 +34,9 @@ def write_scores(folder: Path, splits: dict[str, Scored]) -> None:
 
 
 def read_scores(folder: Path, split: str) -> Scored | None:
-    with np.load(folder / SCORES) as stored:
-        arrays = {key.partition("_")[2]: stored[key] for key in stored if key.startswith(split)}
+    try:
+        with np.load(folder / SCORES) as stored:
+            arrays = {key.partition("_")[2]: stored[key] for key in stored if key.startswith(split)}
+    except (zipfile.BadZipFile, ValueError, EOFError) as error:
+        raise LosslabError(f"{folder / SCORES} is truncated or damaged.") from error
     return Scored(**arrays) if arrays else None

@@ -110,7 +110,8 @@ class Classifier(LightningModule):
             norms = torch.stack([torch.nn.utils.get_total_norm(member) for member in gradients])
             self.tally.add("train/grad_norm", norms.nan_to_num(0, 0), 1)  # 16-mixed overflows by design
         if step + 1 == self.trainer.max_steps:
-            self.trainer.should_stop = True  # makes Lightning validate the last, partial epoch
+            # This makes Lightning validate the last, partial epoch.
+            self.trainer.should_stop, self.trainer.check_val_every_n_epoch = True, 1
 
     def on_validation_epoch_start(self) -> None:
         self.val_tally = Tally()

@@ -14,7 +14,8 @@ from losslab import build, interrupts
 from losslab.data.dataset import Dataset
 from losslab.data.module import DataModule
 from losslab.errors import LosslabError
-from losslab.evaluation.assess import assess, require_same_data
+from losslab.evaluation.assess import require_same_data, score_splits
+from losslab.evaluation.metrics import measure, sparsity
 from losslab.evaluation.model import Model
 from losslab.runs.checkpoints import BEST, LAST, Checkpoint
 from losslab.runs.job import Job
@@ -24,7 +25,7 @@ from losslab.runs.scores import write_scores
 from losslab.runs.status import start
 from losslab.training import devices
 from losslab.training.classifier import Classifier
-from losslab.training.course import Course
+from losslab.training.course import Course, blames_a_flag
 from losslab.training.display import Display, introduce
 from losslab.training.environment import software
 from losslab.training.member import Member, diverged
@@ -69,7 +70,9 @@ def train_cohort(jobs: Sequence[Job], worker: int = 0, alone: bool = False) -> N
                 }
                 start(member.result)
             trainer.fit(module, datamodule=batches)
-        except MisconfigurationException as error:
+        except (MisconfigurationException, ValueError) as error:
+            if not blames_a_flag(error):
+                raise
             raise LosslabError(f"trainer: {error}") from error
         finally:
             interrupts.check()  # under DDP a signal arrives here as the death of a process
@@ -117,12 +120,11 @@ def _finish(job: Job, data: Dataset, figures: bool) -> None:
     else:
         checkpoint = Checkpoint.read(job.folder / BEST)
         model = Model.restore(checkpoint, build.head_class(job))
-        splits, metrics = assess(model, data)
-        epoch = checkpoint.snapshot.epoch
+        splits, epoch = score_splits(model, data), checkpoint.snapshot.epoch
         record = result.history[epoch] if epoch >= 0 else {}
-        result.metrics = (
-            {"epoch": epoch} | {k: record[k] for k in ("train/loss", "train/acc") if k in record} | metrics
-        )
+        result.metrics = {key: record[key] for key in ("train/loss", "train/acc") if key in record}
+        result.metrics |= measure(splits, model.blueprint.link)
+        result.metrics |= {"epoch": epoch, "weights/sparsity": sparsity(model.head)}
         write_scores(job.folder, splits)
         record_metrics(result)
         if figures:

@@ -12,6 +12,11 @@ from losslab.training.classifier import Classifier
 from losslab.training.saving import Saver
 
 
+def blames_a_flag(error: BaseException) -> bool:
+    """Lightning can judge some of its flags only once it knows the number of batches."""
+    return isinstance(error, MisconfigurationException) or "`val_check_interval`" in str(error)
+
+
 @dataclass
 class Course(Callback):
     classifier: Classifier
@@ -25,6 +30,10 @@ class Course(Callback):
         if trainer.is_global_zero:
             self.saver = Saver(self.classifier.members)
 
+    def on_train_epoch_start(self, trainer: Trainer, module: LightningModule) -> None:
+        if trainer.current_epoch + 1 == trainer.max_epochs:
+            trainer.check_val_every_n_epoch = 1  # or the last epochs could never give the best checkpoint
+
     def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
         self.classifier.close_epoch()  # here, since the module's own hook would run after this one
         self._stop_if_due(trainer)
@@ -36,7 +45,7 @@ class Course(Callback):
             self.saver.save()
 
     def on_exception(self, trainer: Trainer, module: LightningModule, exception: BaseException) -> None:
-        if self.saver and not isinstance(exception, OSError | MisconfigurationException):
+        if self.saver and not isinstance(exception, OSError) and not blames_a_flag(exception):
             self.saver.save()
 
     def _resume(self, trainer: Trainer) -> None:

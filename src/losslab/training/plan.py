@@ -14,7 +14,9 @@ import torch
 
 from losslab import build
 from losslab.errors import LosslabError
+from losslab.evaluation.assess import require_same_data
 from losslab.runs.job import Job
+from losslab.runs.result import Result
 from losslab.training import devices
 
 WORKER_BYTES = 2 << 30
@@ -30,18 +32,20 @@ class Plan:
 def plan(jobs: Sequence[Job], workers: int | str, cohort_size: int, cohort_megabytes: int) -> Plan:
     kinds = {devices.kind_of(job.config["trainer"]["accelerator"]) for job in jobs}
     groups: dict[object, list[Job]] = {}
-    for job in sorted(
-        jobs, key=lambda job: (str(job.config["data"]), str(job.config["loss"]), job.text("model.link"))
-    ):
+    for job in sorted(jobs, key=_neighbourhood):
         groups.setdefault(build.cohort_key(job) or job.folder, []).append(job)
 
     cohorts, errors = [], []
     for group in groups.values():
         try:
-            fitting = (cohort_megabytes << 20) // build.member_bytes(group[0], build.dataset(group[0]))
-        except LosslabError as error:
-            fitting = 1
+            data = build.dataset(group[0])
+        except LosslabError as error:  # these jobs will fail one by one, and the others go on
             errors.append(error)
+            fitting = 1
+        else:
+            fitting = (cohort_megabytes << 20) // build.member_bytes(group[0], data)
+            for job in group:  # or the jobs that are left would be averaged with others on other data
+                require_same_data(Result.of(job), data)
         cohorts += _divide(group, math.ceil(len(group) / max(1, min(cohort_size, fitting))))
     if len(errors) == len(groups):
         raise errors[0]  # no job can run
@@ -56,6 +60,11 @@ def plan(jobs: Sequence[Job], workers: int | str, cohort_size: int, cohort_megab
     if len(cohorts) % workers == 1 and len(cohorts[-1]) >= workers:  # or all but one would wait for it
         cohorts[-1:] = _divide(cohorts[-1], workers)
     return Plan(cohorts, workers, max(1, cores // workers))
+
+
+def _neighbourhood(job: Job) -> tuple[str, ...]:
+    """Neighbours share their loaded data, and within a cohort the computing of their loss."""
+    return str(job.config["data"]), str(job.config["loss"]), job.text("model.link")
 
 
 def _divide(jobs: list[Job], parts: int) -> list[list[Job]]:

@@ -81,7 +81,7 @@ def run_cohort(jobs: Sequence[Job], worker: int = 0, threads: int | None = None)
                     run_cohort([job], worker)
     finally:
         torch.set_num_threads(before)
-        gc.collect()  # a Trainer and its module refer to each other
+        gc.collect(1)  # a Trainer and its module refer to each other
 
 
 def _take(queue: deque[list[Job]]) -> list[Job] | None:

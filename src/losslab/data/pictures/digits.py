@@ -35,7 +35,9 @@ def _ink(pixels: np.ndarray) -> np.ndarray | None:
         ink, usual, grain = np.abs(pixels - paper[..., None]).max(0), 0.0, 0.0
         card = _card(ink > 0.5 * ink.max())
         if card:
-            return _ink(pixels[:, card[0], card[1]])
+            inside = _ink(pixels[:, card[0], card[1]])
+            if inside is not None or not 0.02 < (ink[card] > 0.5).mean() < 0.8:  # or it is a square 0
+                return inside
     else:
         ink = _ink_on_paper(pixels)
         usual = float(np.median(ink[::2, ::2]))
@@ -114,6 +116,11 @@ def _digit_alone(ink: np.ndarray) -> np.ndarray | None:
     at_edge = ((boxes[:, :2] == 0) | (boxes[:, 2:] == ink.shape)).any(1)
     offset = np.abs((boxes[:, :2] + boxes[:, 2:]) / ink.shape - 1).max(1)  # 0 in the middle, 1 at the edge
     weight = mass * np.where(at_edge, (1 - offset) ** 3, 1)
+    height, width = ((boxes[:, 2:] - boxes[:, :2]) / ink.shape).T
+    weight[(width > 0.9) & (height < 0.1)] = 0  # a ruled line
+    weight[(height > 0.9) & (width < 0.1) & (offset > 0.6)] = 0  # a margin or the page's edge
+    if not weight.any():
+        return None
     chosen = np.arange(count) == weight.argmax()
     while True:
         low, high = boxes[chosen, :2].min(0), boxes[chosen, 2:].max(0)

@@ -52,7 +52,7 @@ def open_picture(path: Path, longest: int) -> Image.Image:
             picture = plain(ImageOps.exif_transpose(file))
     except UnidentifiedImageError as error:
         raise LosslabError(f"{path}: not a picture that Pillow can read. Save it as PNG or JPEG.") from error
-    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, Image.DecompressionBombError) as error:
         raise LosslabError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
     return picture.reduce(max(picture.size) // longest) if max(picture.size) >= 2 * longest else picture
 

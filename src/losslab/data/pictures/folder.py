@@ -1,5 +1,6 @@
 """`data=folder`: pictures in one subfolder a class."""
 
+import re
 import unicodedata
 from dataclasses import replace
 from pathlib import Path
@@ -23,7 +24,7 @@ def load(split: Splitter, path: str, size: int, color: str, digits: bool) -> Dat
     check_classes(
         len(classes), len(paths), f"the subfolders of {path}", "Put each class's pictures in a subfolder."
     )
-    if {"train", "test"} <= {name.lower() for name in classes}:
+    if all(re.fullmatch(r"(?i).*(train|test|val(id(ation)?)?|dev)(ing)?(.?(set|data))?", c) for c in classes):
         raise LosslabError(
             f"The subfolders of {path} are splits and not classes. Give the train folder as data.path."
         )

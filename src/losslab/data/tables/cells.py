@@ -8,19 +8,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 MISSING = ("", "NA", "N/A", "n/a", "na", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N", "?")
-NO_NUMBER = (*MISSING, "None", "none", "-", "–", "—", ".", "missing")  # these can be real categories
+NO_NUMBER = (*MISSING, "None", "none", "-", "–", "—", ".", "missing", "n.a.")  # these can be real categories
 
 _MONEY = "$€£¥₩₹"
 _GAPS = " '’\u00a0\u202f"  # between thousands
 _MARKS = {"point": (".", ","), "comma": (",", ".")}  # the decimal mark, and the one between thousands
 _NUMERAL = re.compile(
     rf"[(<>~≈'=\"]*[+\-−]?[{_MONEY}]?\s?[+\-−]?[.,]?\d[\d.,{_GAPS}]*([eE][+-]?\d+)?[)\"-]?"
-    rf"(\s?[%{_MONEY}]|\s?°?[^\W\d]{{1,4}}(/\w+)?)?(?<!\dst)(?<!\dnd)(?<!\drd)(?<!\dth)"
+    rf"(\s?[%{_MONEY}]|\s?°?[^\W\d]{{1,4}}(/\w+)?|\s[^\W\d]+)?"
+    r"(?<!\dst)(?<!\dnd)(?<!\drd)(?<!\dth)"
 )
 
 
 def normalized(text: str) -> str:
-    return unicodedata.normalize("NFC", text.strip())
+    """After a space, a CSV reader takes quotes for part of the text."""
+    return unicodedata.normalize("NFC", re.sub(r'^\s+"(.*)"\s*$', r"\1", text).strip())
 
 
 def category(text: str) -> str:
@@ -49,7 +51,7 @@ def parse_numbers(cells: pa.Array, decimal: str) -> tuple[pa.Array, pa.Array]:
             )
             return numbers, pc.is_inf(numbers).fill_null(False)
     coded = cells.dictionary_encode()
-    texts = pc.utf8_trim_whitespace(coded.dictionary)
+    texts = pc.utf8_trim(pc.utf8_trim_whitespace(coded.dictionary), '"')
     blank = pc.is_in(texts, pa.array(NO_NUMBER))
     texts = pc.replace_substring_regex(
         pc.replace_substring(texts, "−", "-"), rf"^([+-]?)[{_MONEY}] ?|[{_GAPS}]?[{_MONEY}]$", r"\1"

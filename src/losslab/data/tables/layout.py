@@ -47,27 +47,12 @@ def find_layout(path: Path, encoding: str, header: bool | str, expected: Collect
     ((width, _),) = Counter(len(row) for row in reversed(body)).most_common(1)
     used = max(_length(row) for row in body if len(row) == width)
 
-    # Titles and comments come before the table and do not fill its width.
-    filled = [
-        i
-        for i, row in enumerate(rows)
-        if 2 * sum(map(bool, row)) > used or (used == _length(row) and not row[0])
-    ]
-    while len(filled) > 1 and _is_comment(rows[filled[0]]):
-        if _length(rows[filled[0]]) == used and not _is_header([rows[i] for i in filled[1:]], expected):
-            break  # as in "# x,y,label"
-        filled.pop(0)
-    filled = filled or [rows.index(body[0])]
-    first = filled[0]
+    first, *later = _table_rows(rows, used, expected) or [rows.index(body[0])]
     if header == "auto":
-        header = _is_header([rows[i] for i in filled], expected)
+        header = _is_header([rows[i] for i in (first, *later)], expected)
     if not header:
-        data = (
-            i
-            for i, row in enumerate(rows)
-            if len(row) == width and sum(map(bool, row)) > 1 and not _is_comment(row)
-        )
-        start = starts[min(first, next(data, first))]
+        sparse = (i for i, row in enumerate(rows[:first]) if len(row) == width and _is_data(row))
+        start = starts[next(sparse, first)]
         return Layout(delimiter, [str(i) for i in range(used)], width, start, header=False)
 
     names = rows[first]
@@ -75,7 +60,6 @@ def find_layout(path: Path, encoding: str, header: bool | str, expected: Collect
         raise LosslabError(
             f"{path}: the header in row {first + 1} has {len(names)} fields, but the rows have {width}."
         )
-    names[0] = re.sub(r"^#\s+(?=\S)", "", names[0])
     names = [name or f"unnamed {i}" for i, name in enumerate(names[: max(used, _length(names))])]
     return Layout(delimiter, names, width, starts[first + 1], header=True)
 
@@ -85,6 +69,24 @@ def _delimiter(lines: Sequence[str]) -> str:
     keep = max(3, min(30, 10_000 // max(1, *map(len, sample), 1)))  # detection is slow on long lines
     dialect = Detector().detect("".join(sample[-keep:]), delimiters=list(",;\t|")) if sample else None
     return dialect.delimiter if dialect and dialect.delimiter else ","
+
+
+def _table_rows(rows: Sequence[Row], used: int, expected: Collection[str]) -> list[int]:
+    """The places of the well-filled rows, from the first that is no title and no comment."""
+    places = [i for i, row in enumerate(rows) if 2 * sum(map(bool, row)) > used or _length(row) == used]
+    while len(places) > 1:
+        row, whole = rows[places[0]], _length(rows[places[0]]) >= used
+        if whole and not _is_comment(row):
+            break
+        # A header below makes this row a title. Without one, "# x,y,label" is itself the header.
+        if not _is_header([rows[i] for i in places[1:]], expected) and (whole or not _is_comment(row)):
+            break
+        places.pop(0)
+    return places
+
+
+def _is_data(row: Row) -> bool:
+    return sum(map(bool, row)) > 1 and not _is_comment(row)
 
 
 def _length(row: Row) -> int:
@@ -106,20 +108,19 @@ def _is_header(rows: Sequence[Row], expected: Collection[str]) -> bool:
         return True  # pandas numbers the columns that have no names
     if not rest:
         return not any(map(resembles_number, first))
-    above_numbers, reappears, new = [], False, False
+    above_numbers, reappearing, new = [], 0, 0
     for i, name in enumerate(first):
         cells = [row[i] for row in rest if i < len(row) and row[i] not in MISSING]
         if name in MISSING or not cells:
             continue
         if 2 * sum(map(resembles_number, cells)) > len(cells):
             above_numbers.append(name)
-        else:
-            reappears |= name in cells
-            new |= name not in cells and 2 * len(set(cells)) <= len(cells)
+        else:  # a column's name is not among its few categories
+            reappearing += name in cells
+            new += name not in cells and 2 * len(set(cells)) <= len(cells)
     numbers = [name for name in above_numbers if resembles_number(name)]
-    if len(numbers) < len(above_numbers):  # words above numbers: names, or a slip in the first data row
-        rising = numbers == sorted(
-            set(numbers), key=lambda number: (len(number), number)
-        )  # years, wavelengths
-        return 2 * len(numbers) < len(above_numbers) or (rising and not reappears)
-    return not reappears and (new or not numbers)
+    if len(numbers) == len(above_numbers):
+        return new > reappearing or not (numbers or reappearing)
+    # Words above numbers are names, or a slip in the first data row. Years and wavelengths come in order.
+    ordered = sorted(set(numbers), key=lambda number: (len(number), number))
+    return 2 * len(numbers) < len(above_numbers) or (numbers in (ordered, ordered[::-1]) and not reappearing)

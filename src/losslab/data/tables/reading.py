@@ -1,5 +1,6 @@
 """Reading a table's columns as numbers or as text, in one pass. Numbers never silently become text."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
@@ -31,9 +32,11 @@ class Contents:
     cells: dict[str, Cells]
     rows: np.ndarray  # each row's number in the source
     spellings: dict[str, str]  # of each label, as it first appears
+    decimal: str  # the mark that was used; "auto" if no number had one
 
 
-def read_columns(table: Table, kinds: Mapping[str, Kind], decimal: str) -> Contents:
+def read_columns(table: Table, kinds: Mapping[str, Kind], decimal: str, usual: str = "auto") -> Contents:
+    """`usual` is the decimal mark for a file that does not show its own."""
     place = {name: index for index, name in enumerate(table.names)}
     readers = [_Reader(table.source, name, kind) for name, kind in kinds.items()]
     numbers: list[np.ndarray] = []
@@ -44,7 +47,9 @@ def read_columns(table: Table, kinds: Mapping[str, Kind], decimal: str) -> Conte
         columns = [batch.column(place[reader.name]) for reader in readers]
         if decimal == "auto":
             numeric = [c for r, c in zip(readers, columns, strict=True) if r.kind in ("number", "either")]
-            decimal = _decimal_mark(table, [column for column in numeric if column.type == pa.string()])
+            decimal = _decimal_mark(
+                table, [column for column in numeric if column.type == pa.string()], usual
+            )
         numbers.append(rows)
         check_size(sum(map(len, numbers)), len(readers), "Use fewer rows, or drop columns with data.drop.")
         for reader, column in zip(readers, columns, strict=True):
@@ -53,29 +58,40 @@ def read_columns(table: Table, kinds: Mapping[str, Kind], decimal: str) -> Conte
         raise LosslabError(f"{table.source} has no data rows.")
     all_rows = np.concatenate(numbers)
     cells = {reader.name: reader.finish(all_rows) for reader in readers}
-    return Contents(
-        cells, all_rows, next((reader.spellings for reader in readers if reader.kind == "label"), {})
-    )
+    spellings = next((reader.spellings for reader in readers if reader.kind == "label"), {})
+    return Contents(cells, all_rows, spellings, decimal)
 
 
-def _decimal_mark(table: Table, columns: list[pa.Array]) -> str:
+def _decimal_mark(table: Table, columns: list[pa.Array], usual: str) -> str:
     """Stays "auto" while no number has had a mark."""
     cells = pa.concat_arrays([pa.array([], pa.string()), *columns])
-    marked = cells.filter(pc.match_substring_regex(cells, r"^\W*\d*[.,]\d"))
+    marked = _matching(cells, r"^\W*\d*[.,]\d[\d.,eE+-]*\W*$")
     votes = decimal_votes(marked[:: 1 + len(marked) // 20_000])
     if votes["point"] != votes["comma"]:
         return max(votes, key=votes.__getitem__)
-    doubtful = marked.filter(
-        pc.match_substring_regex(
-            marked, r"^\W*\d+,\d+\W*$" if table.delimiter != ";" else r"^\W*\d+[.,]\d+\W*$"
-        )
-    )
-    if len(doubtful):
+    # What is left reads both ways, as 1,234 and 1.234 do. The second is a plain decimal between
+    # commas, and elsewhere too unless it stands among whole numbers or between semicolons.
+    doubtful = _matching(marked, r"^\W*\d+,\d+\W*$").to_pylist()
+    for column in columns if table.delimiter not in (",", None) else []:
+        if table.delimiter == ";" or usual == "comma" or len(_matching(column, r"^\W*\d+\W*$")):
+            doubtful += _matching(column, r"^\W*\d+\.\d+\W*$")[:1].to_pylist()
+    if doubtful and usual == "auto":
         raise LosslabError(
             f"{table.source}: '{doubtful[0]}' could hold a decimal mark or a thousands separator. "
             "Name the decimal mark with data.decimal=point or data.decimal=comma."
         )
-    return "point" if len(marked) else "auto"
+    return usual if doubtful else "point" if len(marked) else "auto"
+
+
+def _matching(cells: pa.Array, pattern: str) -> pa.Array:
+    return cells.filter(pc.match_substring_regex(cells, pattern))
+
+
+def _mostly_numbers(texts: list[str], counts: np.ndarray) -> bool:
+    """By cells, or by different texts, since one word such as "unknown" can fill most of the cells."""
+    filled = np.array([text not in NO_NUMBER for text in texts], bool)
+    numbers = np.array([resembles_number(text) for text in texts], bool)
+    return 2 * counts[numbers].sum() >= counts[filled].sum() > 0 or 2 * numbers.sum() > filled.sum()
 
 
 @dataclass
@@ -114,22 +130,15 @@ class _Reader:
             pa.default_memory_pool().release_unused()
             return numbers
         coded = pa.chunked_array(self.texts).combine_chunks()
-        codes, raw = (
-            coded.indices.fill_null(-1).to_numpy(),
-            [normalized(text) for text in coded.dictionary.to_pylist()],
-        )
-        counts = np.bincount(codes + 1, minlength=len(raw) + 1)[1:]
-        filled = np.array([text not in NO_NUMBER for text in raw], bool)
-        numeric = (
-            2 * counts[[resembles_number(text) for text in raw]].sum() >= counts[filled].sum() > 0
-            if raw
-            else False
-        )
+        codes = coded.indices.fill_null(-1).to_numpy()
+        raw = [normalized(text) for text in coded.dictionary.to_pylist()]
+        numeric = _mostly_numbers(raw, np.bincount(codes + 1, minlength=len(raw) + 1)[1:])
         if numeric and self.kind == "either":
             first = pc.index(parse_numbers(coded.dictionary_decode(), self.decimal)[1], True).as_py()
             raise self._not_a_number(rows[first], raw[codes[first]])
-        # Among labels that are words, NA may well be North America.
-        blanks = NO_NUMBER if numeric else ("",) if self.kind == "label" else MISSING
+        blanks = set(NO_NUMBER if numeric else MISSING)
+        if any(re.fullmatch("[A-Z]{2}", text) for text in set(raw) - {"NA", "NO"}):
+            blanks.remove("NA")  # beside EU and AS, it is North America
         keys = [None if text in blanks else category(text) for text in raw]
         self.spellings = {
             key: text for key, text in reversed(list(zip(keys, raw, strict=True))) if key is not None

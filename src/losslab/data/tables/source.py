@@ -83,9 +83,8 @@ def load(
         columns.append(Column.fit(name, cells[name][rows[0]]) or name)
     if constant := [column for column in columns if isinstance(column, str)]:
         notes.append(f"Left out {len(constant)} constant or empty columns: {listed(constant, 5)}")
-    encoder = Columns(
-        [column for column in columns if isinstance(column, Column)], target, table.names, encoding
-    )
+    fitted = [column for column in columns if isinstance(column, Column)]
+    encoder = Columns(fitted, target, table.names, encoding, contents.decimal)
     if not 0 < encoder.width <= MAX_COLUMNS:
         raise LosslabError(
             f"{path} comes to {encoder.width:,} features after encoding; it may have 1 to {MAX_COLUMNS:,}."

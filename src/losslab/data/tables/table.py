@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
@@ -43,9 +43,11 @@ class Table:
                 raise LosslabError(f"{self.source} has {count} columns named '{name}'. Rename all but one.")
 
     def find(self, name: str) -> str | None:
-        """The column of this name, or else the only one that differs from it in case."""
+        """The column of this name, or else the only one that differs from it in case or by a comment sign."""
         alike = (
-            [name] if name in self.names else [own for own in self.names if own.casefold() == name.casefold()]
+            [name]
+            if name in self.names
+            else [own for own in self.names if own.casefold().removeprefix("# ") == name.casefold()]
         )
         return alike[0] if len(alike) == 1 else None
 
@@ -145,19 +147,34 @@ def _read_text(path: Path, encoding: str, layout: Layout) -> Batches:
             first = numbers[-1] + 1 if len(batch) else first
             if any(column.null_count < len(batch) for column in batch.columns[used:]):
                 raise LosslabError(f"{path}: a row up to {first - 1} has values beyond the last column.")
+            _refuse_stray_quotes(path, batch, numbers, layout)
             keep = _holds_data(batch)
             yield (batch, numbers) if keep is None else (batch.filter(keep), numbers[keep])
 
 
+def _refuse_stray_quotes(path: Path, batch: pa.RecordBatch, numbers: np.ndarray, layout: Layout) -> None:
+    """A lone quote opens a cell that swallows the following rows."""
+    for name, column in zip(layout.names, batch.columns, strict=False):
+        if not any(end in bytes(column.buffers()[2] or b"") for end in (b"\n", b"\r")):
+            continue
+        for row, text in zip(numbers, column.to_pylist(), strict=True):
+            marks = [line.count(layout.delimiter) for line in (text or "").splitlines()]
+            whole_rows = len(marks) > 2 and set(marks[1:-1]) == {layout.width - 1}
+            if whole_rows or (len(marks) == 2 and sum(marks) == layout.width - 1 > 2):
+                raise LosslabError(
+                    f"{path}, row {row}, column '{name}': a quote opens here and takes in the next rows. "
+                    "Close or remove it."
+                )
+
+
 def _holds_data(batch: pa.RecordBatch) -> np.ndarray | None:
-    """False for blank rows, and for comments that a spreadsheet has padded. None if there are neither."""
+    """False for blank rows and comments. None if there are neither."""
     first, *others = batch.columns
-    if any(not column.null_count for column in others):
-        return None
-    keep = pc.invert(pc.match_substring_regex(first, r"^\s*(#|$)")).fill_null(False)
-    for column in others:
-        keep = pc.or_(keep, column.is_valid())
-    return keep.to_numpy(zero_copy_only=False)
+    keep = pc.invert(pc.match_substring_regex(first, r"^#\s+\D")).fill_null(True)
+    if all(column.null_count for column in others):
+        filled = pc.invert(pc.match_substring_regex(first, r"^\s*(#|$)")).fill_null(False)
+        keep = pc.and_(keep, reduce(pc.or_, [column.is_valid() for column in others], filled))
+    return None if pc.all(keep).as_py() else keep.to_numpy(zero_copy_only=False)
 
 
 @contextmanager

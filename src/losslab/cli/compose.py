@@ -1,4 +1,4 @@
-"""Command lines to configurations, through Hydra."""
+"""Overrides to configurations and checked jobs, through Hydra."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,7 @@ from typing import Any
 from hydra import version
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.hydra import Hydra
-from hydra._internal.utils import create_config_search_path, get_args_parser
+from hydra._internal.utils import create_config_search_path
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.hydra_config import HydraConfig
@@ -23,13 +23,11 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from losslab import __version__, terminal
-from losslab.cli.checks import check, check_value
-from losslab.cli.quoting import quote_override
+from losslab.cli.checks import check
 from losslab.cli.shipped import CONF, unknown_key
 from losslab.errors import LosslabError, suggest
 from losslab.runs.folders import new_output
-from losslab.runs.job import Config, Job, flatten, override_key
+from losslab.runs.job import Job, flatten, override_key
 
 
 @dataclass
@@ -52,34 +50,10 @@ class Composer:
         return cls(Hydra(name, ConfigLoaderImpl(search_path)).config_loader, name)
 
     def compose(self, overrides: Sequence[str], mode: RunMode = RunMode.RUN) -> DictConfig:
-        with self._explained(overrides):
+        with self.explained(overrides):
             config = self.loader.load_configuration(self.name, list(overrides), mode, from_shell=False)
         HydraConfig.instance().set_config(config)
         return config
-
-    def help(self, overrides: Sequence[str]) -> str:
-        """Hydra's own help takes a second to list the groups."""
-        config, repository = self.compose(overrides), self.loader.repository  # type: ignore[attr-defined]
-        groups = [
-            f"{group}: {', '.join(repository.get_group_options(group))}\n"
-            for group in choices_of(config.hydra)
-        ]
-        return "\n".join([
-            config.hydra.help.header.replace("losslab ", terminal.program),
-            *(["Groups (group=option):\n", "".join(groups)] if groups else []),
-            "Settings (key=value):\n",
-            OmegaConf.to_yaml(self._resolved(config)),
-            "--config-dir DIR adds your own options; --hydra-help lists the other flags.",
-        ])  # fmt: skip
-
-    def settings(self, overrides: Sequence[str]) -> Config:
-        """The configuration of a command other than `train`."""
-        settings = self._resolved(self.compose(overrides))
-        if any(override.startswith(("+", "~")) for override in overrides):
-            known = flatten(self._resolved(self.compose([])))
-            for key in flatten(settings).keys() ^ known.keys():
-                raise unknown_key(key, known)
-        return settings
 
     def job(self, overrides: Sequence[str], folder: Path = Path(), composed: DictConfig | None = None) -> Job:
         """Composing takes some 50 ms, so jobs that differ only in plain values share one composition."""
@@ -92,16 +66,13 @@ class Composer:
                 del config["hydra"]
             self._composed[shape] = config, choices
         config, choices = self._composed[shape]
-        with self._explained(overrides):
+        with self.explained(overrides):
             for key, value in values.items():
                 OmegaConf.update(config, key, value, merge=False)
-        task = [
-            override for override in overrides if not override_key(override).startswith(("hydra.", "hydra/"))
-        ]
-        return self.checked(config, choices, task, folder)
+        return self.checked(config, choices, for_the_task(overrides), folder)
 
     def checked(self, config: DictConfig, choices: dict[str, Any], overrides: list[str], folder: Path) -> Job:
-        resolved, raw = self._resolved(config), str(OmegaConf.to_container(config))
+        resolved, raw = self.resolved(config), str(OmegaConf.to_container(config))
         resolved.pop("resume", None)
         job = Job(folder, resolved, choices, overrides)
         check(job, referenced=re.findall(r"(?<!\\)\$\{([\w.]+)", raw))
@@ -110,8 +81,8 @@ class Composer:
                 resolved["data"][key] = str(to_path(resolved["data"][key]))
         return job
 
-    def _resolved(self, config: DictConfig) -> Any:
-        with self._explained([]):
+    def resolved(self, config: DictConfig) -> Any:
+        with self.explained([]):
             values = {key: config[key] for key in config if key != "hydra"}
             plain = partial(OmegaConf.to_container, resolve=True, throw_on_missing=True)
             return {
@@ -128,7 +99,7 @@ class Composer:
         )
 
     @contextmanager
-    def _explained(self, overrides: Sequence[str]) -> Iterator[None]:
+    def explained(self, overrides: Sequence[str]) -> Iterator[None]:
         try:
             yield
         except MissingConfigException as error:
@@ -172,59 +143,10 @@ def choices_of(hydra: Any) -> dict[str, str | None]:
     }
 
 
+def for_the_task(overrides: Sequence[str]) -> list[str]:
+    """Without those that configure Hydra itself."""
+    return [override for override in overrides if not override_key(override).startswith(("hydra.", "hydra/"))]
+
+
 def to_path(text: str | Path) -> Path:
     return Path(text).expanduser().resolve()
-
-
-@dataclass(frozen=True)
-class CommandLine:
-    composer: Composer
-    arguments: list[str]  # as typed
-    overrides: list[str]  # quoted for Hydra
-    multirun: bool
-    config_dir: str | None
-
-    @classmethod
-    def read(cls, name: str, arguments: Sequence[str]) -> "CommandLine":
-        """Flags that only ask for information, such as --help, are answered here and end the program."""
-        parser = get_args_parser()
-        parser.prog, parser.usage = terminal.command(name).strip(), "%(prog)s [-m] [key=value ...]"
-        if "--version" in arguments:
-            terminal.say(f"losslab {__version__}")
-            parser.exit()
-        flags = parser.parse_intermixed_args(arguments)
-        if flags.config_path or flags.experimental_rerun:
-            raise LosslabError("Add your own options with --config-dir, and run again with resume=FOLDER.")
-        composer = Composer.create(flags.config_name or name, flags.config_dir)
-        flags.overrides = overrides = [
-            quote_override(override, flags.multirun) for override in flags.overrides
-        ]
-        for override in overrides:
-            parse(override)
-        hydra = Hydra(name, composer.loader)
-        with composer._explained(overrides):
-            if flags.help:
-                terminal.say(composer.help(overrides))
-            elif flags.hydra_help:
-                hydra.hydra_help(composer.name, parser, flags)
-            elif flags.cfg:
-                hydra.show_cfg(composer.name, overrides, flags.cfg, flags.package, flags.resolve)
-            elif flags.info:
-                hydra.show_info(flags.info, composer.name, overrides)
-            elif flags.shell_completion:
-                hydra.shell_completion(composer.name, overrides)
-            else:
-                return cls(composer, list(arguments), overrides, flags.multirun, flags.config_dir)
-        raise SystemExit(0)
-
-    def settings(self, *required: str) -> Config:
-        settings = self.composer.settings(self.overrides)
-        for key, value in flatten(settings).items():
-            if value is not None:
-                check_value(key, value)
-        for key in required:
-            if not settings[key]:
-                raise LosslabError(
-                    f"{key}=... is missing. See {terminal.command(self.composer.name, '--help')}"
-                )
-        return settings

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from losslab import terminal
 from losslab.cli.checks import check_stored
-from losslab.cli.compose import CommandLine, Composer, to_path
+from losslab.cli.command_line import CommandLine
+from losslab.cli.compose import Composer, to_path
 from losslab.cli.summaries import show_metrics
 from losslab.cli.trust import require_trusted
 from losslab.errors import LosslabError

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from losslab import terminal
 from losslab.cli.checks import check_compared
-from losslab.cli.compose import CommandLine, to_path
+from losslab.cli.command_line import CommandLine
+from losslab.cli.compose import to_path
 from losslab.cli.summaries import show_folder
 from losslab.errors import LosslabError
 from losslab.runs.folders import REPORT, SweepPlan, is_run

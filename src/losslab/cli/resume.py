@@ -10,7 +10,8 @@ from omegaconf import OmegaConf
 
 from losslab import terminal
 from losslab.cli.checks import check_stored, check_value
-from losslab.cli.compose import CommandLine, parse, to_path
+from losslab.cli.command_line import CommandLine
+from losslab.cli.compose import parse, to_path
 from losslab.cli.quoting import quote_override
 from losslab.cli.trust import require_trusted
 from losslab.errors import LosslabError

@@ -18,7 +18,8 @@ from omegaconf import DictConfig, OmegaConf
 
 from losslab import interrupts
 from losslab.cli.checks import check_value
-from losslab.cli.compose import CommandLine, Composer, choices_of, parse, to_path
+from losslab.cli.command_line import CommandLine
+from losslab.cli.compose import Composer, choices_of, for_the_task, parse, to_path
 from losslab.cli.quoting import quote
 from losslab.cli.watch import watching
 from losslab.errors import LosslabError
@@ -42,7 +43,7 @@ def plan(line: CommandLine, master: DictConfig, folder: Path) -> SweepPlan:
         check_value(f"hydra.launcher.{key}", value)
     if hydra.sweeper._target_.endswith(".BasicSweeper"):
         listed = [f"{key}={values}" for key, values in (hydra.sweeper.params or {}).items()]
-        own = [override for override in line.overrides if not override.startswith(("hydra.", "hydra/"))]
+        own = for_the_task(line.overrides)
         try:
             (grid,) = BasicSweeper.split_arguments([parse(override) for override in listed + own], None)
         except HydraException as error:
@@ -80,9 +81,7 @@ def begin(planned: SweepPlan, line: CommandLine, master: DictConfig) -> None:
             )
         else:
             sweeper = Plugins.instance().instantiate_sweeper(task_function=task, **setup)
-            sweeper.sweep(
-                [override for override in line.overrides if not override.startswith(("hydra.", "hydra/"))]
-            )
+            sweeper.sweep(for_the_task(line.overrides))
 
 
 def carry_on(planned: SweepPlan) -> None:

@@ -8,7 +8,8 @@ from hydra.types import RunMode
 
 from losslab import interrupts, terminal
 from losslab.cli import resume, summaries, sweep
-from losslab.cli.compose import CommandLine, parse, to_path
+from losslab.cli.command_line import CommandLine
+from losslab.cli.compose import parse, to_path
 from losslab.errors import LosslabError
 from losslab.runs.folders import SWEEP, SweepPlan, claimed, is_run
 from losslab.runs.job import Job, override_key

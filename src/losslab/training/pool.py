@@ -29,12 +29,9 @@ def run_jobs(
     queue: deque[list[Job]] = deque()
     helpers: list[_Helper] = []
     try:
-        if (
-            workers != 1
-            and loky.cpu_count() > 1
-            and len({(job.config["seed"], job.text("model")) for job in jobs}) > 1
-        ):
-            helpers.append(_Helper(1, queue))  # certainly needed, so it can import beside us
+        distinct = {(job.config["seed"], job.text("model")) for job in jobs}
+        if workers != 1 and loky.cpu_count() > 1 and len(distinct) > 1:
+            helpers.append(_Helper(1, queue))  # there will be several cohorts: let it import beside us
         from losslab.training.plan import plan
 
         planned = plan(jobs, workers, cohort_size, cohort_megabytes)

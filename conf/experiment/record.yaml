@@ -1,9 +1,10 @@
 # @package _global_
 # python -m src.train experiment=record
-# An MLP at 99.5% test accuracy or more, in under 15 minutes on two cores.
-model: {hidden: [512, 512, 256], batch_norm: true, activation: gelu}
+# An MLP at about 99.5% test accuracy, in under 15 minutes on two cores.
+# On a CPU without bfloat16 instructions, add trainer.precision=32-true.
+model: {hidden: [1024, 512, 512], batch_norm: true, activation: gelu}
 loss: {label_smoothing: 0.1}
 optimizer: {lr: 4e-3, weight_decay: 0.1}
 data: {deskew: true, val_size: 0} # the settings were chosen with data.val_size=10000
-augment: {shift: 1.0, rotate: 10.0, scale: 0.12, elastic: 1.7, smoothness: 3.5, fade: 0.5}
-trainer: {max_epochs: 100}
+augment: {shift: 1.0, rotate: 10.0, scale: 0.12, elastic: 1.5, fade: 0.25}
+trainer: {max_epochs: 130, precision: bf16-mixed}

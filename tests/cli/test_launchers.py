@@ -88,7 +88,7 @@ def slurm(tmp_path):
         SLURM_CONF.format(host=socket.gethostname().partition(".")[0], folder=folder)
     )
     (folder / "key").write_bytes(os.urandom(64))
-    inside, daemons = ["ip", "netns", "exec", namespace, "env", f"SLURM_CONF={folder}/slurm.conf"], []
+    inside, daemons = ["nsenter", f"--net=/run/netns/{namespace}", "env", f"SLURM_CONF={folder}/slurm.conf"], []
 
     def ask(*command):
         return subprocess.run([*inside, *command], capture_output=True, text=True).stdout.strip()
@@ -109,7 +109,7 @@ def slurm(tmp_path):
         daemons.append(subprocess.Popen([*inside, "munged", "-F", "-f", *munge]))
         wait_for((folder / "munge.socket").exists, 20)
         daemons += [subprocess.Popen([*inside, daemon, "-D"]) for daemon in ("slurmctld", "slurmd")]
-        wait_for(lambda: ask("sinfo", "-h", "-o", "%t") == "idle", 60)
+        wait_for(lambda: ask("sinfo", "-h", "-o", "%t") == "idle", 20)
         yield inside
         wait_for(lambda: not ask("squeue", "-h"), 60)
     finally:

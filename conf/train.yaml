@@ -40,8 +40,6 @@ trainer:
   deterministic: null
   benchmark: null
   detect_anomaly: false
-  sync_batchnorm: false
-  profiler: null
 
 early_stopping:
   patience: null # stop after this many validated epochs without a new best

@@ -88,7 +88,10 @@ def slurm(tmp_path):
         SLURM_CONF.format(host=socket.gethostname().partition(".")[0], folder=folder)
     )
     (folder / "key").write_bytes(os.urandom(64))
-    inside, daemons = ["nsenter", f"--net=/run/netns/{namespace}", "env", f"SLURM_CONF={folder}/slurm.conf"], []
+    inside, daemons = (
+        ["nsenter", f"--net=/run/netns/{namespace}", "env", f"SLURM_CONF={folder}/slurm.conf"],
+        [],
+    )
 
     def ask(*command):
         return subprocess.run([*inside, *command], capture_output=True, text=True).stdout.strip()

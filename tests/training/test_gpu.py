@@ -1,8 +1,9 @@
 import pytest
+import torch
 
 from commands import TINY, call, interrupted, result, same_weights
 
-pytestmark = pytest.mark.gpu
+pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.accelerator.is_available(), reason="no GPU")]
 GPU = "trainer.accelerator=gpu"
 
 

@@ -133,8 +133,6 @@ RULES = {
     "trainer.deterministic": FLAG | one_of("warn") | NULL,
     "trainer.benchmark": FLAG | NULL,
     "trainer.detect_anomaly": FLAG,
-    "trainer.sync_batchnorm": FLAG,
-    "trainer.profiler": one_of("simple", "advanced", "pytorch") | NULL,
     "early_stopping.patience": whole(1) | NULL,
     "early_stopping.monitor": one_of("val/acc", "val/loss"),
     "augment.shift": NON_NEGATIVE,

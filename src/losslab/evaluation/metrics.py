@@ -85,4 +85,8 @@ def fit_temperature(log_p: Tensor, y: Tensor) -> float:
 
 
 def sparsity(head: nn.Module) -> float:
-    return float(torch.cat([w.detach().flatten().abs() < NEAR_ZERO for w in weights(head)]).double().mean())
+    return float(
+        torch.cat([w.detach().flatten().abs() < NEAR_ZERO for w in weights(head.parameters())])
+        .double()
+        .mean()
+    )

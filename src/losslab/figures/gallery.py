@@ -100,4 +100,6 @@ def _of_model(model: Model, data: Dataset) -> Iterator[tuple[str, Figure]]:
 
 
 def _layers(model: Model) -> dict[str, np.ndarray]:
-    return {f"layer {number}": w.detach().numpy() for number, w in enumerate(weights(model.head), 1)}
+    return {
+        f"layer {number}": w.detach().numpy() for number, w in enumerate(weights(model.head.parameters()), 1)
+    }

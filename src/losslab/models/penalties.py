@@ -1,14 +1,15 @@
 """L1 and L2 penalties; both together are the elastic net."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 
-def weights(head: nn.Module) -> list[Tensor]:
+def weights(parameters: Iterable[Tensor]) -> list[Tensor]:
     """The weight matrices, without biases and batch norm's scales."""
-    return [parameter for parameter in head.parameters() if parameter.ndim > 1]
+    return [parameter for parameter in parameters if parameter.ndim > 1]
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,8 @@ class Penalty:
     def __bool__(self) -> bool:
         return bool(self.l1 or self.l2)
 
-    def __call__(self, head: nn.Module) -> Tensor:
-        terms = [self.l1 * w.abs().sum() for w in weights(head) if self.l1]
-        terms += [self.l2 * w.square().sum() for w in weights(head) if self.l2]
-        return torch.stack(terms).sum()
+    def __call__(self, parameters: Iterable[Tensor]) -> Tensor:
+        matrices = weights(parameters)
+        terms = [self.l1 * w.abs().sum() for w in matrices if self.l1]
+        terms += [self.l2 * w.square().sum() for w in matrices if self.l2]
+        return torch.stack(terms).sum() if terms else matrices[0].new_zeros(())

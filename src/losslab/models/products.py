@@ -17,12 +17,11 @@ def _product(a: Tensor, b: Tensor) -> Tensor:
     if not (_HAS_ONEDNN and large and a.is_cpu and a.dtype == torch.float32):
         return torch.bmm(a, b)
     onednn = torch.ops.mkldnn._linear_pointwise.default
-    return stacked([onednn(left, right, None, "none", [], "") for left, right in zip(a, b.mT, strict=True)])
-
-
-def stacked(tensors: list[Tensor]) -> Tensor:
-    """torch.stack, without the copy when there is one tensor."""
-    return tensors[0].unsqueeze(0) if len(tensors) == 1 else torch.stack(tensors)
+    if len(a) == 1:
+        return onednn(a, b[0].T, None, "none", [], "")
+    return torch.stack(
+        [onednn(left, right, None, "none", [], "") for left, right in zip(a, b.mT, strict=True)]
+    )
 
 
 class _Affine(torch.autograd.Function):

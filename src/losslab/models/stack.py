@@ -1,43 +1,117 @@
-"""Several heads of one shape, run on one batch as if they were a single model."""
+"""Heads as training sees them: features [batch, features] to scores [members, rows, batch].
 
-from collections.abc import Sequence
+`Single` holds one head of any kind. `Stack` holds several built-in heads of one shape, and makes the
+work of a step a few large operations, however many they are.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from losslab.models.heads import HEADS
-from losslab.models.products import affine, stacked
+from losslab.models.products import affine
+
+State = dict[str, Any]  # an optimiser's, for one parameter
+
+
+def _scores(
+    layers: Iterable[nn.Module], parameters: Iterable[Tensor], x: Tensor, members: int, training: bool
+) -> Tensor:
+    """Run a built-in head's layers, taking the linear ones' parameters from `parameters` in turn."""
+    given = iter(parameters)
+    x = x.T[None]  # [1, features, batch]
+    for layer in layers:
+        if isinstance(layer, nn.Linear):
+            # While the members share their input, their weights are one tall matrix.
+            shape = (len(x), members * layer.out_features // len(x), -1)
+            w, b = next(given).view(shape), None if layer.bias is None else next(given).view(shape)
+            x = affine(w, x, b).view(members, layer.out_features, x.size(-1))
+        elif isinstance(layer, nn.Dropout):
+            x = x * layer(torch.ones_like(x[0])) if training else x  # one mask for all
+        else:  # an activation; or batch norm, which takes this layout and is never stacked
+            x = layer(x)
+    return x
+
+
+class Single(nn.Module):
+    def __init__(self, head: nn.Module) -> None:
+        super().__init__()
+        self.head, self.built_in = head, type(head) in HEADS.values()
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.built_in:
+            return self.head(x).T[None]
+        layers = list(self.head.children())
+        linear = (p for layer in layers if isinstance(layer, nn.Linear) for p in (layer.weight, layer.bias))
+        return _scores(layers, (p for p in linear if p is not None), x, 1, self.training)
+
+    def by_member(self) -> list[Sequence[Tensor]]:
+        """Each member's parameters, for terms of the loss."""
+        return [list(self.parameters())]
+
+    def gradients(self) -> list[Tensor]:
+        """Each parameter's, as [members, values]."""
+        return [p.grad.reshape(1, -1) for p in self.parameters() if p.grad is not None]
+
+    def groups(self, sizes: Sequence[int]) -> list[list[Tensor]]:
+        """What the optimiser updates, for runs of members of these sizes."""
+        return [list(self.parameters())]
+
+    def before_step(self) -> None:
+        pass
+
+    def split_state(self, state: State, members: int) -> list[State]:
+        return [state]
+
+    def join_states(self, states: Sequence[State]) -> State:
+        return states[0]
 
 
 class Stack(nn.Module):
-    """The heads stay ordinary modules: their weights are stacked anew in each forward pass."""
+    """Each parameter is one tensor [members, ...]. The heads and the optimiser hold views of it."""
 
     def __init__(self, heads: Sequence[nn.Module]) -> None:
         super().__init__()
-        self.heads = nn.ModuleList(heads)
-        layers = zip(*(head.children() for head in heads), strict=True)
-        self.layers = list(layers) if type(heads[0]) in HEADS.values() else []
+        self.heads, self.layers = list(heads), list(heads[0].children())
+        alike = zip(*(head.parameters() for head in heads), strict=True)
+        self.tensors = [nn.Parameter(torch.stack(parameters).detach()) for parameters in alike]
+        self.registered = nn.ParameterList(self.tensors)  # which is slow to iterate over
 
     def forward(self, x: Tensor) -> Tensor:
-        """Features [batch, features] to scores [members, rows, batch]."""
-        if not self.layers:  # a user's own head
-            return stacked([head(x).T for head in self.heads])
-        x = x.T[None]  # [1, features, batch], shared by all members
-        for layers in self.layers:
-            layer = layers[0]
-            if isinstance(layer, nn.Linear):
-                x = _linear(layers, x)
-            elif isinstance(layer, nn.Dropout):
-                x = x * layer(torch.ones_like(x[0])) if self.training else x  # one mask for all
-            else:  # an activation; or batch norm, which takes this layout and is never in a cohort
-                x = layer(x)
-        return x
+        return _scores(self.layers, self.tensors, x, len(self.heads), self.training)
 
+    def by_member(self) -> list[Sequence[Tensor]]:
+        return list(zip(*(tensor.unbind() for tensor in self.tensors), strict=True))
 
-def _linear(layers: Sequence[nn.Linear], x: Tensor) -> Tensor:
-    members, outputs = len(layers), layers[0].out_features
-    # While the members share their input, their layers are one tall matrix.
-    shape = (len(x), members * outputs // len(x), -1)
-    w = stacked([layer.weight for layer in layers]).view(shape)
-    b = None if layers[0].bias is None else stacked([layer.bias for layer in layers]).view(shape)
-    return affine(w, x, b).view(members, outputs, x.size(-1))
+    def gradients(self) -> list[Tensor]:
+        return [tensor.grad.flatten(1) for tensor in self.tensors if tensor.grad is not None]
+
+    def groups(self, sizes: Sequence[int]) -> list[list[Tensor]]:
+        """The views are made here, when the tensors have their final device and type."""
+        for head, views in zip(self.heads, self.by_member(), strict=True):
+            for parameter, view in zip(head.parameters(), views, strict=True):
+                parameter.data = view.data
+        self.sizes, self.views = sizes, [tensor.data.split(sizes) for tensor in self.tensors]
+        return [list(group) for group in zip(*self.views, strict=True)]
+
+    def before_step(self) -> None:
+        """Move the gradients to the views."""
+        for tensor, views in zip(self.tensors, self.views, strict=True):
+            for view, gradient in zip(views, tensor.grad.split(self.sizes), strict=True):  # type: ignore[union-attr]
+                view.grad = gradient
+            tensor.grad = None
+
+    def split_state(self, state: State, members: int) -> list[State]:
+        return [
+            {key: value if key == "step" else value[i] for key, value in state.items()}
+            for i in range(members)
+        ]
+
+    def join_states(self, states: Sequence[State]) -> State:
+        """A member that diverged has stopped counting its steps."""
+        return {
+            key: (max if key == "step" else torch.stack)([state[key] for state in states])
+            for key in states[0]
+        }

@@ -2,7 +2,7 @@
 
 import copy
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -13,9 +13,9 @@ from torch.optim import Optimizer
 
 from losslab import interrupts
 from losslab.data.module import Batch
-from losslab.models.links import LINKS, predicted
-from losslab.models.losses import one_hot
-from losslab.models.stack import Stack
+from losslab.models.links import predicted
+from losslab.models.objective import Objective
+from losslab.models.stack import Single, Stack, State
 from losslab.training.member import Member
 from losslab.training.schedules import Schedule
 from losslab.training.tally import Tally
@@ -26,13 +26,14 @@ class Classifier(LightningModule):
         self, members: Sequence[Member], optimizer: Callable[..., Optimizer], schedule: Schedule
     ) -> None:
         super().__init__()
-        self.members, self.make_optimizer, self.schedule = members, optimizer, schedule
-        self.stack = Stack([member.head for member in members])
-        self.classes = len(members[0].blueprint.classes)
-        # Neighbours with the same loss and link have it computed in one call.
-        runs = [(key, len(list(run))) for key, run in groupby(members, lambda m: (m.loss, m.blueprint.link))]
-        self.objectives = [(loss, LINKS[link]) for (loss, link), _ in runs]
-        self.sharing = [count for _, count in runs]
+        # One stock optimiser serves all, with a group for each distinct rate and decay.
+        self.members = sorted(members, key=_step_sizes)
+        self.groups = [list(group) for _, group in groupby(self.members, _step_sizes)]
+        self.make_optimizer, self.schedule = optimizer, schedule
+        heads = [member.head for member in self.members]
+        self.heads = Stack(heads) if len(heads) > 1 else Single(heads[0])
+        pairings = [(member.loss, member.blueprint.link) for member in self.members]
+        self.objective = Objective(pairings, len(members[0].blueprint.classes))
         self.penalised = any(member.penalty for member in members)
         self.tally = Tally()
         self.validation: dict[str, list[float]] = {}
@@ -48,9 +49,8 @@ class Classifier(LightningModule):
         # over processes, whose shares of a batch can differ in size.
         total = losses.sum() * (self.trainer.world_size / batch.whole)
         if self.penalised:
-            penalties = torch.stack(
-                [m.penalty(m.head) if m.penalty else total.new_zeros(()) for m in self.members]
-            )
+            pairs = zip(self.members, self.heads.by_member(), strict=True)
+            penalties = torch.stack([member.penalty(parameters) for member, parameters in pairs])
             self.tally.add("train/penalty", penalties, 1)
             total = total + penalties.sum()
         return total
@@ -60,36 +60,22 @@ class Classifier(LightningModule):
 
     def _judge(self, batch: Batch, tally: Tally, split: str) -> Tensor:
         """Each member's loss, summed over the batch: [members]."""
-        z = self.stack(batch.x)  # [members, rows, batch]
-        z = z.to(torch.promote_types(z.dtype, torch.float32))
-        t = one_hot(batch.y, self.classes, z.dtype)
-        if len(self.objectives) == 1:
-            ((loss, link),) = self.objectives
-            losses = loss(z, t, link).sum(-1)
-        else:
-            parts = zip(self.objectives, z.split(self.sharing), strict=True)
-            losses = torch.cat([loss(scores, t, link) for (loss, link), scores in parts]).sum(-1)
+        z = self.heads(batch.x)  # [members, rows, batch]
+        losses = self.objective(z.to(torch.promote_types(z.dtype, torch.float32)), batch.y)
         tally.add(f"{split}/loss", losses, len(batch.y))
         tally.add(f"{split}/acc", (predicted(z.detach()) == batch.y).sum(-1), len(batch.y))
         return losses
 
     def configure_optimizers(self) -> Optimizer:
-        """One stock optimiser, with a group for each distinct rate and decay."""
-        groups: dict[tuple[float, float], list[Tensor]] = {}
-        for member in self.members:
-            groups.setdefault((member.lr, member.weight_decay), []).extend(member.head.parameters())
-        self.rates = [lr for lr, _ in groups]
-        optimizer = self.make_optimizer(
-            [{"params": ps, "lr": lr, "weight_decay": wd} for (lr, wd), ps in groups.items()]
-        )
-
-        place = {parameter: i for i, parameter in enumerate(p for group in groups.values() for p in group)}
-        saved = {
-            place[parameter]: copy.deepcopy(state)
-            for member in self.members
-            for parameter, state in zip(member.head.parameters(), member.progress.optimizer, strict=False)
-        }
-        optimizer.load_state_dict(optimizer.state_dict() | {"state": saved})
+        tensors = self.heads.groups([len(group) for group in self.groups])
+        settings = [{"lr": group[0].lr, "weight_decay": group[0].weight_decay} for group in self.groups]
+        optimizer = self.make_optimizer([{"params": p} | s for p, s in zip(tensors, settings, strict=True)])
+        saved = [
+            copy.deepcopy(self.heads.join_states(states))
+            for group in self.groups
+            for states in zip(*(member.progress.optimizer for member in group), strict=True)
+        ]
+        optimizer.load_state_dict(optimizer.state_dict() | {"state": dict(enumerate(saved))})
         return optimizer
 
     def on_train_start(self) -> None:
@@ -102,13 +88,13 @@ class Classifier(LightningModule):
     def on_before_optimizer_step(self, optimizer: Optimizer) -> None:
         step = self.global_step
         self.share = self.schedule(step, self.steps)
-        for group, lr in zip(optimizer.param_groups, self.rates, strict=True):
-            group["lr"] = lr * self.share
+        for settings, group in zip(optimizer.param_groups, self.groups, strict=True):
+            settings["lr"] = group[0].lr * self.share
         every = self.trainer.log_every_n_steps  # type: ignore[attr-defined]
         if step % every == 0 or "train/grad_norm" not in self.tally:
-            gradients = ([p.grad for p in m.head.parameters() if p.grad is not None] for m in self.members)
-            norms = torch.stack([torch.nn.utils.get_total_norm(member) for member in gradients])
+            norms = torch.stack([gradient.norm(dim=1) for gradient in self.heads.gradients()]).norm(dim=0)
             self.tally.add("train/grad_norm", norms.nan_to_num(0, 0), 1)  # 16-mixed overflows by design
+        self.heads.before_step()
         if step + 1 == self.trainer.max_steps:
             # This makes Lightning validate the last, partial epoch.
             self.trainer.should_stop, self.trainer.check_val_every_n_epoch = True, 1
@@ -129,12 +115,21 @@ class Classifier(LightningModule):
         means = self.tally.means(across_processes=self.trainer.world_size > 1) | self.validation
         self.tally, self.validation = Tally(), {}
         started, self.clock = self.clock, time.perf_counter()
-        state, scaler = self.trainer.optimizers[0].state, self.trainer.precision_plugin.state_dict()
-        for i, member in enumerate(self.members):
+        scaler = self.trainer.precision_plugin.state_dict()
+        for i, (member, states) in enumerate(zip(self.members, self._optimizer_states(), strict=True)):
             record: dict[str, Any] = {"epoch": self.current_epoch} | {name: means[name][i] for name in means}
             if not member.penalty:
                 record.pop("train/penalty", None)
             record |= {"train/lr": member.lr * self.share, "seconds": self.clock - started}
-            member.end_epoch(
-                record, self.global_step, [state.get(p, {}) for p in member.head.parameters()], scaler
-            )
+            member.end_epoch(record, self.global_step, states, scaler)
+
+    def _optimizer_states(self) -> Iterator[Sequence[State]]:
+        """For each member, one state a parameter."""
+        (optimizer,) = self.trainer.optimizers
+        for settings, group in zip(optimizer.param_groups, self.groups, strict=True):
+            states = (optimizer.state.get(tensor, {}) for tensor in settings["params"])
+            yield from zip(*(self.heads.split_state(state, len(group)) for state in states), strict=True)
+
+
+def _step_sizes(member: Member) -> tuple[float, float]:
+    return member.lr, member.weight_decay

@@ -1,6 +1,7 @@
 """One job's part in a cohort: its model, its objective, and how far it has come."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -53,14 +54,14 @@ class Member:
             self.best = Snapshot(self._weights(), epoch, accuracy)
 
     def end_epoch(
-        self, record: Record, step: int, optimizer: list[dict[str, Any]], scaler: dict[str, Any]
+        self, record: Record, step: int, optimizer: Sequence[dict[str, Any]], scaler: dict[str, Any]
     ) -> None:
         if self.diverged:
             return  # it keeps its place in the stack, so that the others' arithmetic stays the same
         snapshot = Snapshot(self._weights(), record["epoch"], record.get("val/acc"))
         total = sum(record.values()) + sum(float(w.sum()) for w in snapshot.weights.values())
         if not math.isfinite(total):
-            record, snapshot, optimizer = record | {"diverged": True}, self.checkpoint.snapshot, []
+            record, snapshot = record | {"diverged": True}, self.checkpoint.snapshot
         states = [{key: _copy(value) for key, value in state.items()} for state in optimizer]
         progress = Progress(step, [*self.progress.history, record], states, scaler, self.best)
         self.checkpoint = Checkpoint(self.blueprint, snapshot, progress)

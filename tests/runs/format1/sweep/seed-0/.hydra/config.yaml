@@ -24,8 +24,6 @@ trainer:
   deterministic: null
   benchmark: null
   detect_anomaly: false
-  sync_batchnorm: false
-  profiler: null
 early_stopping:
   patience: null
   monitor: val/acc

@@ -30,7 +30,7 @@ def test_metrics_equal_scikit_learns(overconfident):
     assert found["test/ece"] == pytest.approx(
         np.abs(np.bincount(bins, p.max(1) - overconfident.correct)).sum() / len(y), abs=1e-4
     )
-    precision, recall, _, count = sk.precision_recall_fscore_support(y, p.argmax(1))
+    precision, recall, _, count = sk.precision_recall_fscore_support(y, p.argmax(1), average=None)
     np.testing.assert_allclose(per_class(overconfident, 4), [precision, recall, count])
 
 

@@ -122,6 +122,18 @@ def test_a_kill_at_any_moment_loses_nothing(reference, tmp_path, seed):
 
 
 @pytest.mark.faults
+def test_ctrl_c_saves_a_run_on_two_processes(tmp_path):
+    folder = tmp_path / "out"
+    process = spawn("train", *KINDS["run"], "trainer.devices=2", f"hydra.run.dir={folder}")
+    wait_for(lambda: any(folder.glob("events*")))
+    time.sleep(0.5)  # before the first regular save
+    os.killpg(process.pid, signal.SIGINT)
+    assert (process.communicate(timeout=120)[1], process.returncode) == ("", 130)
+    assert result(folder)["status"] == "interrupted" and (folder / "checkpoints/last.ckpt").exists()
+    wait_for(lambda: not survivors(process.pid), 10)
+
+
+@pytest.mark.faults
 def test_eight_simultaneous_starts_on_an_empty_cache(tmp_path):
     command = [
         Path(sys.executable).with_name("losslab"),

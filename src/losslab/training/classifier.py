@@ -79,7 +79,6 @@ class Classifier(LightningModule):
         return optimizer
 
     def on_train_start(self) -> None:
-        interrupts.listen()  # replaces Lightning's SIGTERM handler, which saves nothing
         self.steps = self.trainer.estimated_stepping_batches
         if self.steps < 0:
             self.steps = float("inf")

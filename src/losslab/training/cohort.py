@@ -96,7 +96,7 @@ def _members(results: Sequence[Result], data: Dataset) -> list[Member]:
 
 
 def _trainer(job: Job, data: Dataset, chosen: devices.Devices, callbacks: list[Callback]) -> Trainer:
-    return Trainer(
+    trainer = Trainer(
         **build.trainer_arguments(job, data),
         accelerator=chosen.kind,
         devices=len(chosen.chosen),
@@ -110,6 +110,9 @@ def _trainer(job: Job, data: Dataset, chosen: devices.Devices, callbacks: list[C
         enable_model_summary=False,
         use_distributed_sampler=False,
     )
+    # Lightning's own SIGTERM handler saves nothing and exits with 0, and no argument turns it off.
+    trainer._signal_connector.register_signal_handlers = interrupts.listen  # type: ignore[method-assign]
+    return trainer
 
 
 def _finish(job: Job, data: Dataset, figures: bool) -> None:

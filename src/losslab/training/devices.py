@@ -1,11 +1,13 @@
 """From `trainer.accelerator` and `trainer.devices` to devices that exist."""
 
+import atexit
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
 import torch
+from lightning.pytorch import Trainer
 from lightning.pytorch.accelerators import Accelerator, CPUAccelerator, CUDAAccelerator, MPSAccelerator
 from lightning.pytorch.strategies import DDPStrategy, SingleDeviceStrategy, Strategy
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
@@ -27,6 +29,12 @@ class _Spawned(DDPStrategy):
         interrupts.listen()
         self.silence = ExitStack()
         self.silence.enter_context(quiet())  # for the rest of the process's life
+
+    def setup(self, trainer: Trainer) -> None:
+        super().setup(trainer)
+        # Lightning reports an exception to the parent's callbacks only, and the state to save is here.
+        for callback in trainer.callbacks:  # type: ignore[attr-defined]
+            atexit.register(callback.on_exception, trainer, trainer.lightning_module, SystemExit())
 
 
 @dataclass(frozen=True)

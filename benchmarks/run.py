@@ -18,8 +18,6 @@ from loops import LINEAR, MLP, mnist, tensors, tuned, tutorial
 from losslab.cli.compose import Composer
 from timing import command, epoch_seconds, in_turn, process, table
 
-TWENTY = ("experiment=compare_losses", "seed=0")
-
 
 def epochs(options, scratch):
     """Seconds per model and epoch on MNIST."""
@@ -36,15 +34,17 @@ def epochs(options, scratch):
         return json.loads(subprocess.run(script, capture_output=True, check=True).stdout)
 
     columns = []
-    for model, widths, length in (("mlp", MLP, 3), ("softmax", LINEAR, 10)):
+    for model, widths, length in (("mlp", MLP, 2), ("softmax", LINEAR, 8)):
         ours = partial(epoch_seconds, f"trainer.accelerator={options.device}")
-        sweep = partial(ours, *TWENTY, f"model={model}", f"trainer.max_epochs={length}")
+        grid = partial(ours, "experiment=compare_losses", f"model={model}", f"trainer.max_epochs={length}")
+        sweep = partial(grid, "seed=0,1", *(["optimizer.lr=1e-3,2e-3,4e-3"] * (model == "mlp")), fresh=True)
         measures = {
             "Tutorial loop": partial(tutorial, widths),
             "losslab, one run": partial(ours, f"model={model}"),
-            "Tuned loop": partial(tuned, widths, data=data, device=options.device, epochs=3 * length),
-            "losslab, sweep of 20": sweep,
-            "losslab, sweep of 20, bf16-mixed": partial(sweep, "trainer.precision=bf16-mixed"),
+            "Tuned loop": partial(tuned, widths, data=data, device=options.device, epochs=4 * length),
+            "losslab, one cohort of 20": partial(grid, "seed=0", "hydra.launcher.cohort_megabytes=1000"),
+            "losslab, a sweep on all cores": sweep,
+            "The same in `bf16-mixed`": partial(sweep, "trainer.precision=bf16-mixed"),
         }
         times = in_turn(options.rounds, **measures, peers=partial(peers, widths))
         times |= times.pop("peers")

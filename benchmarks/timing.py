@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -18,11 +19,12 @@ import losslab
 ROOT = Path(__file__).parents[1]
 
 
-def epoch_seconds(*arguments):
+def epoch_seconds(*arguments, fresh=False):
     """Per model and epoch, with validation, logging and checkpoints on. For a sweep, the workers'
-    training time is divided by the number that ran side by side."""
+    training time is divided by the number that ran side by side; a `fresh` process starts them together."""
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
-        losslab.train(*arguments, "figures=false", f"hydra.run.dir={folder}")
+        train = partial(process, "-m", "src.train") if fresh else losslab.train
+        train(*arguments, "figures=false", f"hydra.run.dir={folder}")
         results = [json.loads(path.read_text()) for path in Path(folder).rglob("result.json")]
 
     def share(environment):

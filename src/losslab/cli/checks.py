@@ -44,6 +44,11 @@ def check_value(key: str, value: Any) -> None:
         raise LosslabError(f"{key}={shown} is not valid: it must be {rule.wanted}. {hint}".strip())
 
 
+def check_launcher(options: Config) -> None:
+    for key, value in options.items():
+        check_value(f"hydra.launcher.{key}", value)
+
+
 def check_compared(job: Job, compare: Config) -> None:
     options = [key for group in GROUPS for keys in targets(group).values() for key in keys]
     known = [key for key in [*job.choices, *flatten(job.config), *options] if key != "seed"]

@@ -9,7 +9,7 @@ from pathlib import Path
 from omegaconf import OmegaConf
 
 from losslab import terminal
-from losslab.cli.checks import check_stored, check_value
+from losslab.cli.checks import check_launcher, check_stored
 from losslab.cli.command_line import CommandLine
 from losslab.cli.compose import parse, to_path
 from losslab.cli.quoting import quote_override
@@ -62,8 +62,7 @@ def sweep(folder: Path, line: CommandLine) -> Iterator[SweepPlan | None]:
     for override in line.overrides:
         if override_key(override) == _WORKERS:
             launcher["workers"] = value_of(override)
-    for key, value in launcher.items():
-        check_value(f"hydra.launcher.{key}", value)
+    check_launcher(launcher)
     if all(Result.of(job).finished for job in jobs) and _reported(planned):
         terminal.say(f"{terminal.short(folder)} is finished already, and is left as it is.")
         yield None

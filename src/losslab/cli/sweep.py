@@ -17,10 +17,10 @@ from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from losslab import interrupts
-from losslab.cli.checks import check_value
+from losslab.cli.checks import check_launcher
 from losslab.cli.command_line import CommandLine
 from losslab.cli.compose import Composer, choices_of, for_the_task, parse, to_path
-from losslab.cli.quoting import quote
+from losslab.cli.quoting import FOLDER_KEYS, quote
 from losslab.cli.watch import watching
 from losslab.errors import LosslabError
 from losslab.runs.folders import SweepPlan
@@ -39,8 +39,7 @@ def plan(line: CommandLine, master: DictConfig, folder: Path) -> SweepPlan:
     launcher = (
         {str(k): v for k, v in hydra.launcher.items() if k != "_target_"} if _uses_cohorts(master) else {}
     )
-    for key, value in launcher.items():
-        check_value(f"hydra.launcher.{key}", value)
+    check_launcher(launcher)
     if hydra.sweeper._target_.endswith(".BasicSweeper"):
         listed = [f"{key}={values}" for key, values in (hydra.sweeper.params or {}).items()]
         own = for_the_task(line.overrides)
@@ -57,7 +56,7 @@ def plan(line: CommandLine, master: DictConfig, folder: Path) -> SweepPlan:
         jobs = [
             replace(job, folder=folder / name) for job, name in zip(jobs, folder_names(jobs), strict=True)
         ]
-    arguments = [a for a in line.arguments if override_key(a) not in ("hydra.run.dir", "hydra.sweep.dir")]
+    arguments = [a for a in line.arguments if override_key(a) not in FOLDER_KEYS]
     return SweepPlan(folder, arguments, launcher, jobs)
 
 

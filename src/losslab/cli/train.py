@@ -10,6 +10,7 @@ from losslab import interrupts, terminal
 from losslab.cli import resume, summaries, sweep
 from losslab.cli.command_line import CommandLine
 from losslab.cli.compose import parse, to_path
+from losslab.cli.quoting import FOLDER_KEYS
 from losslab.errors import LosslabError
 from losslab.runs.folders import SWEEP, SweepPlan, claimed, is_run
 from losslab.runs.job import Job, override_key
@@ -21,9 +22,8 @@ def main(arguments: Sequence[str]) -> int:
     folder = train(arguments)
     if is_run(folder):
         return int(Result.read(folder).status != "completed")
-    return int(
-        not all(Result.of(job).finished for job in SweepPlan.read(folder).jobs)
-    )  # divergence is a finding
+    # In a sweep, divergence is a finding.
+    return int(not all(Result.of(job).finished for job in SweepPlan.read(folder).jobs))
 
 
 def train(arguments: Sequence[str]) -> Path:
@@ -37,11 +37,7 @@ def train(arguments: Sequence[str]) -> Path:
     master = line.composer.compose(line.overrides, RunMode.MULTIRUN)
     multirun = line.multirun or master.hydra.mode == RunMode.MULTIRUN
     # An experiment can make a sweep of a command that looks like a run, so either key names the folder.
-    named = [
-        key.split(".")[1]
-        for key in map(override_key, line.overrides)
-        if key in ("hydra.run.dir", "hydra.sweep.dir")
-    ]
+    named = [key.split(".")[1] for key in map(override_key, line.overrides) if key in FOLDER_KEYS]
     kind = "sweep" if multirun else "run"
     folder = to_path(master.hydra[kind if kind in named or not named else named[0]].dir)
     if multirun:
@@ -49,9 +45,8 @@ def train(arguments: Sequence[str]) -> Path:
         with _resumable(folder, line), claimed(folder):
             sweep.begin(planned, line, master)
     else:
-        swept = any(
-            parse(override).is_sweep_override() for override in line.overrides
-        )  # an error: composing says so
+        # Several values without -m are an error, which composing them as one run reports.
+        swept = any(parse(override).is_sweep_override() for override in line.overrides)
         job = line.composer.job(line.overrides, folder, None if swept else master)
         with _resumable(folder, line), claimed(folder):
             start(Result(job))

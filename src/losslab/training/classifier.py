@@ -94,9 +94,6 @@ class Classifier(LightningModule):
             norms = torch.stack([gradient.norm(dim=1) for gradient in self.heads.gradients()]).norm(dim=0)
             self.tally.add("train/grad_norm", norms.nan_to_num(0, 0), 1)  # 16-mixed overflows by design
         self.heads.before_step()
-        if step + 1 == self.trainer.max_steps:
-            # This makes Lightning validate the last, partial epoch.
-            self.trainer.should_stop, self.trainer.check_val_every_n_epoch = True, 1
 
     def on_validation_epoch_start(self) -> None:
         self.val_tally = Tally()

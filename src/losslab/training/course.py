@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
+from torch.optim import Optimizer
 
 from losslab.training.classifier import Classifier
 from losslab.training.saving import Saver
@@ -30,9 +31,16 @@ class Course(Callback):
         if trainer.is_global_zero:
             self.saver = Saver(self.classifier.members)
 
+    # The end of training is always validated, or its last steps could never give the best checkpoint.
     def on_train_epoch_start(self, trainer: Trainer, module: LightningModule) -> None:
         if trainer.current_epoch + 1 == trainer.max_epochs:
-            trainer.check_val_every_n_epoch = 1  # or the last epochs could never give the best checkpoint
+            trainer.check_val_every_n_epoch = 1
+
+    def on_before_optimizer_step(
+        self, trainer: Trainer, module: LightningModule, optimizer: Optimizer
+    ) -> None:
+        if trainer.global_step + 1 == trainer.max_steps:  # a partial epoch is validated only on a stop
+            trainer.should_stop, trainer.check_val_every_n_epoch = True, 1
 
     def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
         self.classifier.close_epoch()  # here, since the module's own hook would run after this one

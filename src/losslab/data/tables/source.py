@@ -73,17 +73,19 @@ def load(
     y = torch.from_numpy(labels.indices_in(keys))
     rows = [labelled[part.numpy()] for part in split(y[labelled])]
 
-    columns = []
-    for name in list(cells):
+    fitted, constant = [], []
+    for name in cells:
         if len(cells) > 1 and _numbers_the_rows(name, cells[name]):
             notes.append(f"Left out column '{name}', which only numbers the rows.")
             continue
         if kinds[name] == "either":
             _refuse_identifier(path, name, cells[name])
-        columns.append(Column.fit(name, cells[name][rows[0]]) or name)
-    if constant := [column for column in columns if isinstance(column, str)]:
+        if column := Column.fit(name, cells[name][rows[0]]):
+            fitted.append(column)
+        else:
+            constant.append(name)
+    if constant:
         notes.append(f"Left out {len(constant)} constant or empty columns: {listed(constant, 5)}")
-    fitted = [column for column in columns if isinstance(column, Column)]
     encoder = Columns(fitted, target, table.names, encoding, contents.decimal)
     if not 0 < encoder.width <= MAX_COLUMNS:
         raise LosslabError(

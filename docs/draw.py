@@ -7,11 +7,11 @@ import torch
 from PIL import Image
 
 import losslab
-from losslab.figures import comparison
 from losslab.figures.style import MARKERS, canvas, render, styled
 from losslab.models import losses
 from losslab.models.links import LINKS
 from losslab.runs.folders import SweepPlan
+from losslab.studies import charts
 from losslab.studies.study import Study
 
 FIGURES = Path(__file__).with_name("figures")
@@ -58,9 +58,7 @@ def experiments(scratch):
     for name in ("compare_losses", "sigmoid_mse", "svm_vs_softmax"):
         study = Study.of(SweepPlan.read(run(name)), tune=["optimizer.lr"], within=[])
         with styled():
-            (FIGURES / f"{name}.png").write_bytes(
-                render(list(comparison.draw(study.panels[0], study.tuned))[1])
-            )
+            (FIGURES / f"{name}.png").write_bytes(render(list(charts.draw(study.panels[0], study.tuned))[1]))
     montage("logistic_exam", [run("logistic_exam") / "figures/regions.png"], 1)
     folder = run("mlp_kaiming") / "figures"
     montage("mlp_kaiming", [folder / "mistakes.png", folder / "weights.png"], 2)

@@ -11,7 +11,6 @@ from typing import Any
 
 import torch
 from hydra.utils import get_object
-from torch import nn
 from torch.optim import Optimizer
 
 from losslab.data.augment import Augment
@@ -20,9 +19,10 @@ from losslab.data.dataset import Dataset
 from losslab.data.pixels import Pixels
 from losslab.data.splits import Splitter
 from losslab.errors import LosslabError, suggest
+from losslab.evaluation.model import Model
 from losslab.models.links import LINKS
 from losslab.models.penalties import Penalty
-from losslab.runs.checkpoints import Blueprint
+from losslab.runs.checkpoints import BEST, Blueprint, Checkpoint
 from losslab.runs.job import Config, Job
 from losslab.runs.result import Result
 from losslab.training.member import Member
@@ -52,9 +52,8 @@ def factory(group: str, settings: Config) -> partial[Any]:
 
 
 def dataset(job: Job) -> Dataset:
-    return _dataset(
-        json.dumps({key: value for key, value in job.config["data"].items() if key not in _BATCHING})
-    )
+    settings = {key: value for key, value in job.config["data"].items() if key not in _BATCHING}
+    return _dataset(json.dumps(settings))
 
 
 @lru_cache(maxsize=1)  # a sweep's jobs mostly share their data
@@ -72,9 +71,8 @@ forget_data = _dataset.cache_clear  # files can change between two calls of the 
 def batching(job: Job, data: Dataset, processes: int) -> Batching:
     size = batch_size(job.config["data"]["batch_size"], len(data.train))
     for_batch_norm = 2 * processes if job.config["model"].get("batch_norm") else 1
-    return Batching(
-        len(data.train), size, max(size if job.config["data"]["drop_last"] else 1, for_batch_norm)
-    )
+    shortest = max(size if job.config["data"]["drop_last"] else 1, for_batch_norm)
+    return Batching(len(data.train), size, shortest)
 
 
 def augment(job: Job, data: Dataset) -> Augment:
@@ -84,8 +82,10 @@ def augment(job: Job, data: Dataset) -> Augment:
     return warps
 
 
-def head_class(job: Job) -> Callable[..., nn.Module]:
-    return factory("model", job.config["model"]).func
+def best_model(job: Job) -> tuple[Model, int]:
+    """As its checkpoint lies on disk, and the epoch that it is of."""
+    checkpoint = Checkpoint.read(job.folder / BEST)
+    return Model.restore(checkpoint, factory("model", job.config["model"]).func), checkpoint.snapshot.epoch
 
 
 def member(result: Result, data: Dataset) -> Member:
@@ -111,11 +111,8 @@ def optimizer(job: Job) -> Callable[..., Optimizer]:
         make.keywords["betas"] = tuple(map(float, make.keywords["betas"]))
     # Under mixed precision Lightning cannot clip for a fused optimiser.
     mixed = not str(trainer["precision"]).endswith(("true", "32", "64"))
-    return (
-        partial(make, fused=True)
-        if make.func in _FUSED and not (mixed and trainer["gradient_clip_val"])
-        else make
-    )
+    fused = make.func in _FUSED and not (mixed and trainer["gradient_clip_val"])
+    return partial(make, fused=True) if fused else make
 
 
 def schedule(job: Job) -> Schedule:

@@ -7,7 +7,7 @@ from hydra._internal.hydra import Hydra
 from hydra._internal.utils import get_args_parser
 from omegaconf import OmegaConf
 
-from losslab import __version__, terminal
+from losslab import terminal
 from losslab.cli.checks import check_value
 from losslab.cli.compose import Composer, choices_of, parse
 from losslab.cli.quoting import quote_override
@@ -29,16 +29,12 @@ class CommandLine:
         """Flags that only ask for information, such as --help, are answered here and end the program."""
         parser = get_args_parser()
         parser.prog, parser.usage = terminal.command(name).strip(), "%(prog)s [-m] [key=value ...]"
-        if "--version" in arguments:
-            terminal.say(f"losslab {__version__}")
-            parser.exit()
         flags = parser.parse_intermixed_args(arguments)
         if flags.config_path or flags.experimental_rerun:
             raise LosslabError("Add your own options with --config-dir, and run again with resume=FOLDER.")
         composer = Composer.create(flags.config_name or name, flags.config_dir)
-        flags.overrides = overrides = [
-            quote_override(override, flags.multirun) for override in flags.overrides
-        ]
+        overrides = [quote_override(override, flags.multirun) for override in flags.overrides]
+        flags.overrides = overrides
         for override in overrides:
             parse(override)
         hydra = Hydra(name, composer.loader)

@@ -31,18 +31,17 @@ def main(arguments: Sequence[str]) -> int:
     run.require_usable()
     terminal.say(f"Model: {terminal.short(run.checkpoint)}")
     if settings["input"]:
-        split = labelled(
-            to_path(settings["input"]), run.model.blueprint, options["encoding"], options["decimal"]
-        )
+        path = to_path(settings["input"])
+        split = labelled(path, run.model.blueprint, options["encoding"], options["decimal"])
         splits = {"input": run.model.score(split)}
-        draw_split(folder, run.model, split, "input")
+        draw_split(folder, run.model, split, splits["input"], "input")
     elif run.result:
         data = build.dataset(_trusted(run.result.job, options, line.config_dir))
         require_same_data(run.result, data)
         splits = score_splits(run.model, data) or {"train": run.model.score(data.train)}
         if run.checkpoint == run.result.job.folder / BEST:  # a run's own figures are of its best checkpoint
             folder = run.result.job.folder
-        draw_run(folder, run.history, run.model, data)
+        draw_run(folder, run.history, run.model, data, splits)
     else:
         raise LosslabError(
             f"{run.checkpoint} is away from its run folder and its test split. Give input=PATH."

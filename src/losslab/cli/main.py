@@ -45,10 +45,10 @@ def main(command: str | None = None) -> NoReturn:
 
 
 def _dispatch(command: str, arguments: list[str]) -> int:
-    if command in COMMANDS:
-        return import_module(f"losslab.cli.{command}").main(arguments)
-    if command == "--version":
+    if "--version" in (command, *arguments):
         terminal.say(f"losslab {__version__}")
+    elif command in COMMANDS:
+        return import_module(f"losslab.cli.{command}").main(arguments)
     elif command in ("-h", "--help"):
         terminal.say("usage: losslab COMMAND [key=value ...]   (losslab COMMAND --help lists the keys)\n")
         terminal.table(["command", "does"], COMMANDS.items())

@@ -1,7 +1,6 @@
 """`report`: a sweep's tables, verdict and report.html, from its run folders."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from losslab import terminal
@@ -12,6 +11,7 @@ from losslab.cli.summaries import show_folder
 from losslab.errors import LosslabError
 from losslab.runs.folders import REPORT, SweepPlan, is_run
 from losslab.runs.job import Config, Job
+from losslab.runs.result import Record
 
 JOBS_SHOWN = 64
 
@@ -36,12 +36,10 @@ def report(folder: Path, compare: Config | None = None, trusted: Sequence[Job] =
 
     study = Study.of(planned, **compare)
     tables.write(study)
-    if jobs := {job.folder: job for job in trusted if job.config["figures"]}:
-        from losslab.figures.gallery import draw_featured
-
-        draw_featured(
-            [replace(run, job=jobs[run.job.folder]) for run in study.featured if run.job.folder in jobs]
-        )
+    drawn = {job.folder: job for job in trusted if job.config["figures"]}
+    for run in study.featured:
+        if job := drawn.get(run.job.folder):
+            _draw(job, run.history)
     html.write(study, terminal.command("train", *planned.arguments))
 
     header, rows = tables.jobs(study)
@@ -61,3 +59,12 @@ def report(folder: Path, compare: Config | None = None, trusted: Sequence[Job] =
         terminal.say(caveat, "yellow")
     terminal.say(f"\nReport: {terminal.short(folder / REPORT)}")
     show_folder(folder)
+
+
+def _draw(job: Job, history: Sequence[Record]) -> None:
+    from losslab import build
+    from losslab.evaluation.assess import score_splits
+    from losslab.figures.gallery import draw_run
+
+    (model, _), data = build.best_model(job), build.dataset(job)
+    draw_run(job.folder, history, model, data, score_splits(model, data))

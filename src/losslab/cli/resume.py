@@ -13,6 +13,7 @@ from losslab.cli.checks import check_launcher, check_stored
 from losslab.cli.command_line import CommandLine
 from losslab.cli.compose import parse, to_path
 from losslab.cli.quoting import quote_override
+from losslab.cli.shipped import default_launcher
 from losslab.cli.trust import require_trusted
 from losslab.errors import LosslabError
 from losslab.runs.folders import REPORT, SWEEP, SweepPlan, locked
@@ -58,7 +59,7 @@ def sweep(folder: Path, line: CommandLine) -> Iterator[SweepPlan | None]:
     for key in set(varying(planned.jobs)) & {override_key(o) for o in line.overrides if o not in original}:
         raise LosslabError(f"{key} cannot change on resuming, since the sweep varies it.")
     jobs = [_revived(job, line, original) for job in planned.jobs]
-    launcher = dict(planned.launcher)
+    launcher = default_launcher() | planned.launcher  # another launcher may have started it
     for override in line.overrides:
         if override_key(override) == _WORKERS:
             launcher["workers"] = value_of(override)

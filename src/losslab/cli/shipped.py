@@ -32,6 +32,14 @@ def targets(group: str) -> dict[str, list[str]]:
     return {option["_target_"]: [f"{group}.{key}" for key in option] for option in options}
 
 
+def default_launcher() -> Config:
+    return launcher_options(_settings(CONF / "hydra/launcher/cohort.yaml"))
+
+
+def launcher_options(launcher: Config) -> Config:
+    return {key: value for key, value in launcher.items() if key != "_target_"}
+
+
 def unknown_key(key: str, known: Iterable[str]) -> LosslabError:
     group = key.partition(".")[0]
     known = [

@@ -21,6 +21,7 @@ from losslab.cli.checks import check_launcher
 from losslab.cli.command_line import CommandLine
 from losslab.cli.compose import Composer, choices_of, for_the_task, parse, to_path
 from losslab.cli.quoting import FOLDER_KEYS, quote
+from losslab.cli.shipped import launcher_options
 from losslab.cli.watch import watching
 from losslab.errors import LosslabError
 from losslab.runs.folders import SweepPlan
@@ -35,29 +36,26 @@ def plan(line: CommandLine, master: DictConfig, folder: Path) -> SweepPlan:
     """Every job of a grid is checked before any starts."""
     if "hydra.sweep.subdir" in map(override_key, line.overrides):
         raise LosslabError("hydra.sweep.subdir cannot be set: a job's folder is named for what varies.")
-    hydra, jobs = master.hydra, []
-    launcher = (
-        {str(k): v for k, v in hydra.launcher.items() if k != "_target_"} if _uses_cohorts(master) else {}
-    )
+    launcher = launcher_options(master.hydra.launcher) if _uses_cohorts(master) else {}
     check_launcher(launcher)
-    if hydra.sweeper._target_.endswith(".BasicSweeper"):
-        listed = [f"{key}={values}" for key, values in (hydra.sweeper.params or {}).items()]
-        own = for_the_task(line.overrides)
-        try:
-            (grid,) = BasicSweeper.split_arguments([parse(override) for override in listed + own], None)
-        except HydraException as error:
-            raise LosslabError(
-                f"{error}. A grid takes lists and ranges; intervals need a sweeper plugin."
-            ) from error
-        if not 0 < len(grid) <= MAX_JOBS:
-            raise LosslabError(f"The sweep has {len(grid):,} jobs; it may have 1 to {MAX_JOBS:,}.")
-        # The same job twice, as from seed=0,0, would pass for a repeat.
-        jobs = list({str((job.config, job.choices)): job for job in map(line.composer.job, grid)}.values())
-        jobs = [
-            replace(job, folder=folder / name) for job, name in zip(jobs, folder_names(jobs), strict=True)
-        ]
-    arguments = [a for a in line.arguments if override_key(a) not in FOLDER_KEYS]
+    jobs = _grid(line, master) if master.hydra.sweeper._target_.endswith(".BasicSweeper") else []
+    jobs = [replace(job, folder=folder / name) for job, name in zip(jobs, folder_names(jobs), strict=True)]
+    arguments = [argument for argument in line.arguments if override_key(argument) not in FOLDER_KEYS]
     return SweepPlan(folder, arguments, launcher, jobs)
+
+
+def _grid(line: CommandLine, master: DictConfig) -> list[Job]:
+    listed = [f"{key}={values}" for key, values in (master.hydra.sweeper.params or {}).items()]
+    overrides = [parse(override) for override in listed + for_the_task(line.overrides)]
+    try:
+        (grid,) = BasicSweeper.split_arguments(overrides, None)
+    except HydraException as error:
+        hint = "A grid takes lists and ranges; intervals need a sweeper plugin."
+        raise LosslabError(f"{error}. {hint}") from error
+    if not 0 < len(grid) <= MAX_JOBS:
+        raise LosslabError(f"The sweep has {len(grid):,} jobs; it may have 1 to {MAX_JOBS:,}.")
+    # The same job twice, as from seed=0,0, would pass for a repeat.
+    return list({str((job.config, job.choices)): job for job in map(line.composer.job, grid)}.values())
 
 
 def begin(planned: SweepPlan, line: CommandLine, master: DictConfig) -> None:

@@ -29,10 +29,9 @@ def require_trusted(
                     f"{source} was trained with {name}={option}, which is not in the config search path. "
                     "Give the folder that holds it with --config-dir."
                 )
-        own = [override for override in overrides if override.startswith(f"{group}._target_=")]
-        today = composer.compose([*(f"{name}={option}" for name, option in chosen.items()), *own])[
-            group
-        ]._target_
+        overridden = [override for override in overrides if override.startswith(f"{group}._target_=")]
+        composed = composer.compose([*(f"{name}={option}" for name, option in chosen.items()), *overridden])
+        today = composed[group]._target_
         if today != stored:
             raise LosslabError(
                 f"{source} names {group}._target_={stored}, but {group}={choices.get(group)} is {today}. "

@@ -37,13 +37,9 @@ def unpacked(publication: Publication, source: Path | None) -> tuple[Path, str]:
     home = Path(os.environ.get("LOSSLAB_CACHE") or platformdirs.user_cache_dir("losslab")) / publication.name
     home.mkdir(parents=True, exist_ok=True)
     with FileLock(home / ".lock"):
-        found = [
-            path
-            for archive in publication.archives
-            for path in (
-                _find(publication, archive, source) if source else [_fetch(publication, archive, home)]
-            )
-        ]
+        found = []
+        for archive in publication.archives:
+            found += _find(publication, archive, source) if source else [_fetch(publication, archive, home)]
         root = home / _checksum(found)[:16]  # by content, so that other files never get this copy
         names = [name for archive in publication.archives for name in archive.members]
         members, seal = [root / publication.subfolder / name for name in names], root / "checksum"

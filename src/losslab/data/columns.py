@@ -41,11 +41,8 @@ class Column:
         """None for a column that never varies, since nothing can be learned from it."""
         if isinstance(cells, Texts):
             codes = np.unique(cells.codes)
-            return (
-                cls(name, categories=sorted(cells.values[c] for c in codes if c >= 0))
-                if len(codes) > 1
-                else None
-            )
+            categories = sorted(cells.values[code] for code in codes if code >= 0)
+            return cls(name, categories=categories) if len(codes) > 1 else None
         known = cells[~np.isnan(cells)]
         if not len(known) or known.min() == known.max():
             return None

@@ -73,8 +73,7 @@ def check_classes(classes: int, samples: int, source: str, remedy: str) -> None:
     if not 2 <= classes <= min(MAX_CLASSES, max(10, samples // 2)):
         raise LosslabError(
             f"The number of classes in {source} is {classes:,}, for {samples:,} samples. "
-            "A classifier needs 2 to "
-            f"{MAX_CLASSES:,} classes, and on average two samples of each. {remedy}"
+            f"A classifier needs 2 to {MAX_CLASSES:,} classes, and on average two samples of each. {remedy}"
         )
 
 

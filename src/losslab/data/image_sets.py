@@ -40,13 +40,13 @@ def load(
     except (RuntimeError, AssertionError, ValueError, KeyError) as error:
         raise LosslabError(f"data.root: the files in {root} are damaged, or are not {name}.") from error
 
-    encoder = Pixels(x.shape[1:], digits=name == "mnist", deskew=deskew)  # type: ignore[arg-type]
+    encoder = Pixels(tuple(x.shape[1:]), digits=name == "mnist", deskew=deskew)  # type: ignore[arg-type]
     x, test_x = encoder.prepare(x), encoder.prepare(test_x)
     train, val, _ = (take(x, y, rows) for rows in split(y))
     mean, std = (0.0,) * x.size(1), (1.0,) * x.size(1)
     if normalize:
         mean, std = ((0.1307,), (0.3081,)) if name == "mnist" else channel_statistics(train.x)
-    encoder = replace(encoder, shape=tuple(encoder.shape), mean=mean, std=std)  # type: ignore[arg-type]
+    encoder = replace(encoder, mean=mean, std=std)
     return Dataset(train, val, Split(test_x, test_y, torch.arange(len(test_y))), classes, encoder, checksum)
 
 

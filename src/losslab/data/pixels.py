@@ -52,9 +52,8 @@ def _deskewed(pictures: Tensor) -> Tensor:
     image = pictures.float()
     height, width = image.shape[-2:]
     y, x = torch.meshgrid(*((2 * torch.arange(n) + 1) / n - 1 for n in (height, width)), indexing="ij")
-    moments = image.sum(1).flatten(1) @ torch.stack([torch.ones_like(x), x, y, x * y, y * y], -1).flatten(
-        0, 1
-    )
+    powers = torch.stack([torch.ones_like(x), x, y, x * y, y * y], -1).flatten(0, 1)  # [pixels, 5]
+    moments = image.sum(1).flatten(1) @ powers
     mean_x, mean_y, mean_xy, mean_yy = (moments[:, 1:] / moments[:, :1].clamp(min=1)).T[..., None, None]
     slant = (mean_xy - mean_x * mean_y) / (mean_yy - mean_y**2).clamp(min=1e-3)
     grid = torch.stack([x + mean_x + slant * y, y + mean_y], -1)

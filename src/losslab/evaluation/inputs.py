@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 import torch
-from PIL import Image, ImageOps
+from PIL import Image
 from torch import Tensor
 
 from losslab.data.dataset import Encoder
-from losslab.data.pictures.files import SUFFIXES, find_pictures, opaque, plain
+from losslab.data.pictures.files import SUFFIXES, find_pictures, opaque
 from losslab.data.pictures.fitting import fitted, opened
 from losslab.data.pixels import Pixels
 from losslab.errors import LosslabError
@@ -32,30 +32,26 @@ class Inputs:
 
 
 def read_inputs(source: Any, encoder: Encoder, encoding: str | None = None, decimal: str = "auto") -> Inputs:
-    if isinstance(source, str | os.PathLike):
-        source = Path(source).expanduser()
-        if not source.exists():
-            raise LosslabError(f"{source} does not exist.")
-        if (
-            source.is_dir()
-            or SUFFIXES.search(source.name)
-            or (isinstance(encoder, Pixels) and source.suffix.lower() not in _TABLES)
-        ):
-            return _pictures(find_pictures(source) if source.is_dir() else [source], encoder, str(source))
-    elif isinstance(source, Image.Image):
-        return _pictures([source], encoder)
-    elif (
-        isinstance(source, list | tuple)
-        and source
-        and isinstance(source[0], Image.Image | os.PathLike | str)
-        and isinstance(encoder, Pixels)
-    ):
-        return _pictures([item if isinstance(item, Image.Image) else Path(item) for item in source], encoder)
-    elif not (isinstance(source, dict) or hasattr(source, "columns")):
-        array = source.detach().cpu().numpy() if isinstance(source, Tensor) else source
-        if isinstance(encoder, Pixels):
-            return _pictures(_array_pictures(np.asarray(array), encoder), encoder)
-        source = {str(i): list(column) for i, column in enumerate(np.atleast_2d(np.asarray(array, object)).T)}
+    pixels = isinstance(encoder, Pixels)
+    match source:
+        case str() | os.PathLike():
+            source = Path(source).expanduser()
+            if not source.exists():
+                raise LosslabError(f"{source} does not exist.")
+            if source.is_dir():
+                return _pictures(find_pictures(source), encoder, str(source))
+            if SUFFIXES.search(source.name) or (pixels and source.suffix.lower() not in _TABLES):
+                return _pictures([source], encoder, str(source))
+        case Image.Image():
+            return _pictures([source], encoder)
+        case [Image.Image() | os.PathLike() | str(), *_] if pixels:
+            return _pictures([s if isinstance(s, Image.Image) else Path(s) for s in source], encoder)
+        case _ if not (isinstance(source, dict) or hasattr(source, "columns")):
+            array = source.detach().cpu().numpy() if isinstance(source, Tensor) else source
+            if isinstance(encoder, Pixels):
+                return _pictures(_array_pictures(np.asarray(array), encoder), encoder)
+            columns = np.atleast_2d(np.asarray(array, object)).T
+            source = {str(i): list(column) for i, column in enumerate(columns)}
 
     from losslab.evaluation.rows import read_rows  # Arrow is not needed for pictures
 
@@ -75,11 +71,7 @@ def _pictures(sources: Sequence[Path | Image.Image], encoder: Encoder, origin: s
     blank, unreadable = [], []
     for number, source in enumerate(sources, 1):
         try:
-            picture = (
-                opened(source, encoder)
-                if isinstance(source, Path)
-                else plain(ImageOps.exif_transpose(source))
-            )
+            picture = opened(source, encoder)
         except LosslabError as error:
             unreadable.append(str(error))
             continue
@@ -92,9 +84,8 @@ def _pictures(sources: Sequence[Path | Image.Image], encoder: Encoder, origin: s
             scale = PREVIEW_SIDE / max(picture.size)
             size = max(1, round(picture.width * scale)), max(1, round(picture.height * scale))
             previews.append(opaque(picture.resize(size, reducing_gap=2)))
-    return Inputs(
-        names, encoder.prepare(torch.from_numpy(x[: len(names)])), blank, unreadable, previews=previews
-    )
+    prepared = encoder.prepare(torch.from_numpy(x[: len(names)]))
+    return Inputs(names, prepared, blank, unreadable, previews=previews)
 
 
 def _array_pictures(array: np.ndarray, encoder: Pixels) -> list[Image.Image]:

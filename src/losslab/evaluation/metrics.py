@@ -30,9 +30,7 @@ def measure(splits: dict[str, Scored], link: str) -> dict[str, float]:
         metrics[f"{name}/acc"], metrics[f"{name}/count"] = correct / len(y), len(y)
         metrics[f"{name}/acc_low"], metrics[f"{name}/acc_high"] = accuracy_interval(correct, len(y))
         metrics[f"{name}/nll"] = nll(log_p, y)
-        metrics[f"{name}/brier"] = float(
-            ((log_p.exp() - one_hot(y, len(log_p), log_p.dtype)) ** 2).sum(0).mean()
-        )
+        metrics[f"{name}/brier"] = brier(log_p, y)
         metrics[f"{name}/ece"] = calibration_error(log_p, y)
         if name != "val" and temperature:
             metrics[f"{name}/nll_scaled"] = nll(tempered(log_p, temperature), y)
@@ -64,6 +62,10 @@ def nll(log_p: Tensor, y: Tensor) -> float:
     return -float(log_p.gather(0, y[None]).mean())
 
 
+def brier(log_p: Tensor, y: Tensor) -> float:
+    return float(((log_p.exp() - one_hot(y, len(log_p), log_p.dtype)) ** 2).sum(0).mean())
+
+
 def calibration_error(log_p: Tensor, y: Tensor) -> float:
     # Below 1, since torchmetrics gives a confidence of exactly 1 a sixteenth bin to itself.
     p = log_p.exp().clamp(max=1 - 1e-7).T
@@ -85,8 +87,5 @@ def fit_temperature(log_p: Tensor, y: Tensor) -> float:
 
 
 def sparsity(head: nn.Module) -> float:
-    return float(
-        torch.cat([w.detach().flatten().abs() < NEAR_ZERO for w in weights(head.parameters())])
-        .double()
-        .mean()
-    )
+    values = torch.cat([w.detach().flatten() for w in weights(head.parameters())])
+    return float((values.abs() < NEAR_ZERO).double().mean())

@@ -60,12 +60,8 @@ class Predictions:
             sheet.paste(seen.resize((side, side), Image.Resampling.NEAREST), (left + side + 4, top))
             sure = "" if math.isnan(self.confidence[i]) else f"  {self.confidence[i]:.0%}"
             name = Path(str(self.input[i])).name[-26:].encode(errors="replace").decode()
-            draw.text(
-                (left, top + side + 2),
-                f"{self.prediction[i][:20]}{sure}\n{i + 1}. {name}",
-                "black",
-                spacing=2,
-            )
+            caption = f"{self.prediction[i][:20]}{sure}\n{i + 1}. {name}"
+            draw.text((left, top + side + 2), caption, "black", spacing=2)
         content = io.BytesIO()
         sheet.save(content, "png", compress_level=1)
         files.write(Path(path), content.getvalue())

@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import PercentFormatter
 
-from losslab.figures.style import COLORS, MARKERS, canvas, clip
+from losslab.figures.style import COLORS, MARKERS, by_epoch, canvas, clip
 from losslab.runs.result import Record
 
 LABELLED_CLASSES = 25
@@ -20,11 +20,9 @@ def curves(history: Sequence[Record]) -> Figure:
         for split, name, line in (("train", "training", "-"), ("val", "validation", "--")):
             points = [(r["epoch"], r[key]) for r in history if (key := f"{split}/{measure}") in r]
             if points:
-                axes.plot(
-                    *zip(*points, strict=True), line, marker="o" if len(points) < 30 else "", label=name
-                )
-        axes.set(title=title, xlabel="epoch")
-        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+                marker = "o" if len(points) < 30 else ""
+                axes.plot(*zip(*points, strict=True), line, marker=marker, label=name)
+        by_epoch(axes, title)
     both[1].yaxis.set_major_formatter(PercentFormatter(1))
     if history:
         both[0].legend()
@@ -35,9 +33,8 @@ def confusion(counts: np.ndarray, classes: Sequence[str], split: str) -> Figure:
     names = [clip(name) for name in classes]
     room = 0.5 + 0.07 * max(map(len, names))
     figure, axes = canvas(4.3 + room, 4.4 + room, left=room, bottom=room)
-    share = np.sqrt(
-        counts / np.maximum(counts.sum(1, keepdims=True), 1)
-    )  # the root keeps rare mistakes visible
+    # The root keeps rare mistakes visible.
+    share = np.sqrt(counts / np.maximum(counts.sum(1, keepdims=True), 1))
     axes.imshow(share, cmap="Blues", vmin=0, vmax=1, interpolation="nearest")
     axes.set(title=f"Confusion matrix ({split})", xlabel="predicted", ylabel="true")
     if len(classes) <= LABELLED_CLASSES:

@@ -47,13 +47,6 @@ def _mosaic(
     axes.set_axis_off()
     axes.set_title(title)
     for caption, color, (top, left) in zip(captions, colors, corners, strict=False):
-        axes.text(
-            left + side / 2 - 0.5,
-            top - 0.5 - side / 28,
-            caption,
-            ha="center",
-            va="bottom",
-            size=8,
-            color=color,
-        )
+        x, y = left + side / 2 - 0.5, top - 0.5 - side / 28
+        axes.text(x, y, caption, ha="center", va="bottom", size=8, color=color)
     return figure

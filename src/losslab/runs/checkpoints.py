@@ -61,9 +61,8 @@ class Checkpoint:
         encoder = "pixels" if isinstance(self.blueprint.encoder, Pixels) else "columns"
         content = {"format": FORMAT, "model": asdict(self.blueprint), "input": encoder, **vars(self.snapshot)}
         if self.progress:
-            content["progress"] = vars(self.progress) | {
-                "best": self.progress.best and vars(self.progress.best)
-            }
+            best = self.progress.best
+            content["progress"] = vars(self.progress) | {"best": best and vars(best)}
         buffer = io.BytesIO()
         torch.save(content, buffer)
         return buffer.getvalue()
@@ -77,9 +76,7 @@ class Checkpoint:
             if stored.pop("input") == "pixels":
                 encoder = Pixels(**encoder)
             else:
-                encoder = Columns(
-                    **encoder | {"columns": [Column(**column) for column in encoder["columns"]]}
-                )
+                encoder = Columns([Column(**column) for column in encoder.pop("columns")], **encoder)
             if progress:
                 progress = Progress(**progress | {"best": progress["best"] and Snapshot(**progress["best"])})
             return cls(Blueprint(**model, encoder=encoder), Snapshot(**stored), progress)

@@ -23,9 +23,9 @@ class Job:
 
     def text(self, key: str) -> str:
         value = self.value(key)
-        return (
-            value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-        )
+        if isinstance(value, str):
+            return value
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
 def flatten(config: Config, prefix: str = "") -> Config:
@@ -54,13 +54,11 @@ def varying(jobs: Sequence[Job]) -> list[str]:
 def folder_names(jobs: Sequence[Job]) -> list[str]:
     """Names such as loss-bce_seed-0, safe in any file system, shell and override."""
     keys = varying(jobs)
-    names = [
-        "_".join(
-            f"{key}-{re.sub(r'[^A-Za-z0-9._-]+', '-', job.text(key)).strip('-.')[-40:]}" for key in keys
-        )[:200]
-        or "run"
-        for job in jobs
-    ]
+    names = ["_".join(f"{key}-{_safe(job.text(key))}" for key in keys)[:200] or "run" for job in jobs]
     if len({name.lower() for name in names}) < len(names):
         return [f"{name}_{number}" for number, name in enumerate(names)]
     return names
+
+
+def _safe(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9._-]+", "-", text).strip("-.")[-40:]

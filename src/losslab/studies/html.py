@@ -5,11 +5,10 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader
 
-from losslab.figures import comparison
 from losslab.figures.style import render, styled
 from losslab.runs import files
 from losslab.runs.folders import REPORT
-from losslab.studies import tables, wording
+from losslab.studies import charts, tables, wording
 from losslab.studies.study import Study
 
 PANELS_DRAWN = 12
@@ -19,8 +18,8 @@ PICTURES = ("regions", "weights", "confusion")  # of a featured run, the first t
 
 def write(study: Study, command: str) -> None:
     with styled():
-        charts = [
-            [_uri("svg+xml", render(figure, "svg")) for figure in comparison.draw(panel, study.tuned)]
+        drawn = [
+            [_uri("svg+xml", render(figure, "svg")) for figure in charts.draw(panel, study.tuned)]
             for panel in study.panels[:PANELS_DRAWN]
         ]
     featured = {
@@ -28,13 +27,11 @@ def write(study: Study, command: str) -> None:
         for run in study.featured
         if (paths := [path for name in PICTURES if (path := run.job.folder / f"figures/{name}.png").exists()])
     }
-    template = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True).get_template(
-        "report.html.j2"
-    )
-    page = template.render(
+    templates = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True)
+    page = templates.get_template("report.html.j2").render(
         study=study,
         command=command,
-        charts=charts,
+        charts=drawn,
         featured=featured,
         tables=tables,
         wording=wording,

@@ -42,6 +42,9 @@ class Trial:
     def text(self, key: str) -> str:
         return self.runs[0].job.text(key)
 
+    def overrides(self, keys: Iterable[str]) -> str:
+        return " ".join(f"{key}={self.text(key)}" for key in keys)
+
 
 @dataclass(eq=False)
 class Setting:
@@ -56,6 +59,11 @@ class Setting:
         return max(
             self.trials, key=lambda trial: (len(trial.completed) / len(trial.runs), trial.rank("val/acc"))
         )
+
+    @property
+    def lost(self) -> dict[str, int]:
+        """Over its whole grid."""
+        return lost(run for trial in self.trials for run in trial.runs)
 
     @property
     def link(self) -> str:
@@ -116,13 +124,11 @@ class Panel:
         return math.floor(1000 * lowest) / 1000 or math.nan
 
     def epochs_to_common(self, setting: Setting) -> Estimate:
-        histories = (
-            [] if math.isnan(self.common_accuracy) else [run.history for run in setting.chosen.completed]
-        )
-        reached = (
-            (r["epoch"] + 1 for r in h if r.get("val/acc", 0) >= self.common_accuracy) for h in histories
-        )
-        return Estimate.of([next(epochs) for epochs in reached])
+        def epochs(run: Result) -> int:
+            return next(r["epoch"] + 1 for r in run.history if r.get("val/acc", 0) >= self.common_accuracy)
+
+        runs = [] if math.isnan(self.common_accuracy) else setting.chosen.completed
+        return Estimate.of([epochs(run) for run in runs])
 
 
 @dataclass(frozen=True)
@@ -144,11 +150,11 @@ class Study:
         def texts(run: Result, keys: Iterable[str]) -> tuple[str, ...]:
             return tuple(run.job.text(key) for key in keys)
 
-        # Runs are only comparable on one test set, so that divides the panels as `within` does.
         settings = [
             Setting([Trial(trial) for trial in _grouped(group, lambda run: texts(run, tuned))])
             for group in _grouped(runs, lambda run: texts(run, compared))
         ]
+        # Runs are only comparable on one test set, so that divides the panels as `within` does.
         sources = [key for key in compared if key.partition(".")[0] == "data"]
         tested = {texts(s.chosen.runs[0], sources): s.test_set for s in settings if s.tests}
         groups = _grouped(
@@ -187,14 +193,18 @@ class Study:
         return [run for _, run in sorted(ranked, key=lambda entry: entry[0])[:FEATURED]]
 
 
+def lost(runs: Iterable[Result]) -> dict[str, int]:
+    """How many of the runs did not complete, by cause."""
+    causes = [run.status if run.finished or run.status == "failed" else "unfinished" for run in runs]
+    return {cause: causes.count(cause) for cause in ("diverged", "failed", "unfinished")}
+
+
 def _panel(settings: list[Setting], compared: Sequence[str]) -> Panel:
     """What the settings share makes the title, and what they differ in makes their names."""
     differing = [key for key in compared if len({setting.chosen.text(key) for setting in settings}) > 1]
     for setting in settings:
-        setting.name = (
-            " ".join(f"{key}={setting.chosen.text(key)}" for key in differing) or "the only setting"
-        )
-    title = " ".join(f"{key}={settings[0].chosen.text(key)}" for key in compared if key not in differing)
+        setting.name = setting.chosen.overrides(differing) or "the only setting"
+    title = settings[0].chosen.overrides(key for key in compared if key not in differing)
     return Panel(title, sorted(settings, key=lambda setting: -setting.chosen.rank("test/acc")))
 
 

@@ -7,7 +7,7 @@ from losslab.runs import files
 from losslab.runs.result import Result
 from losslab.studies.statistics import Estimate
 from losslab.studies.study import Panel, Setting, Study
-from losslab.studies.wording import outcome
+from losslab.studies.wording import counted
 
 METRICS = (
     "test/acc",
@@ -19,7 +19,6 @@ METRICS = (
     "train/acc",
     "weights/sparsity",
 )
-LOST = ("diverged", "failed", "unfinished")
 
 Table = tuple[list[str], list[list[str]]]
 
@@ -56,14 +55,8 @@ def _summary_row(study: Study, panel: Panel, setting: Setting) -> dict[str, Any]
         **{key: trial.text(key) for key in study.tuned},
         "at_grid_edge": any(map(setting.at_edge, study.tuned)),
         "link": setting.link,
-        **_lost(setting),
+        **setting.lost,
     }
-
-
-def _lost(setting: Setting) -> dict[str, int]:
-    """Over the setting's whole grid."""
-    outcomes = [outcome(run.status) for trial in setting.trials for run in trial.runs]
-    return {status: outcomes.count(status) for status in LOST}
 
 
 def _seconds(run: Result) -> float:
@@ -100,9 +93,7 @@ def settings(study: Study, panel: Panel, full: bool = False) -> Table:
                 _number(scale * row[f"{name}_{part}"], f".{digits}f") for part in ("mean", "ci95")
             )
             cells.append(f"{mean} ± {margin}" if margin != "-" and (full or name == "test_acc") else mean)
-        rows.append(
-            [*cells, ", ".join(f"{count} {status}" for status, count in _lost(setting).items() if count)]
-        )
+        rows.append([*cells, ", ".join(counted(setting.lost))])
     return [*study.compared, *study.tuned, "link", "n", *measures, ""], rows
 
 

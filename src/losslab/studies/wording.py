@@ -2,7 +2,7 @@
 
 import math
 
-from losslab.studies.study import Pair, Panel, Study
+from losslab.studies.study import Pair, Panel, Study, lost
 
 RIVALS = 8  # named in a verdict
 
@@ -11,11 +11,7 @@ def verdict(panel: Panel) -> list[str]:
     """A headline, then a sentence for each rival of the most accurate setting."""
     leader = panel.settings[0]
     if not leader.tests:
-        return [
-            "No run has completed."
-            if not leader.chosen.completed
-            else "There is no test split to compare on."
-        ]
+        return ["No test split to compare on." if leader.chosen.completed else "No run has completed."]
     accuracy = f"{leader.chosen.rank('test/acc'):.2%}"
     pairs = [pair for pair in panel.pairs if pair.first is leader]
     if not pairs:
@@ -44,11 +40,8 @@ def sentence(pair: Pair) -> str:
     if not pair.decided:
         why = " That is too close once all pairs are allowed for." if low * high > 0 else ""
         return f"{first} and {second}: no detectable difference, {size}.{why}"
-    return (
-        f"{first} is better than {second}: {size}."
-        if gap.mean > 0
-        else f"{second} is better than {first}: {size}."
-    )
+    better, worse = (first, second) if gap.mean > 0 else (second, first)
+    return f"{better} is better than {worse}: {size}."
 
 
 def caveats(study: Study) -> list[str]:
@@ -63,18 +56,12 @@ def caveats(study: Study) -> list[str]:
                 if setting.at_edge(key)
             ]
             if 0 < len(trial.completed) < len(trial.runs):
-                found.append(
-                    f"{name}: its means cover only the {len(trial.completed)} of {len(trial.runs)} runs that "
-                    "completed."
-                )
-    statuses = [outcome(run.status) for run in study.runs]
-    counts = [
-        f"{statuses.count(status)} {status}"
-        for status in ("diverged", "failed", "unfinished")
-        if status in statuses
-    ]
-    return [*found, f"Of {len(statuses)} runs, {' and '.join(counts)}."] if counts else found
+                share = f"{len(trial.completed)} of {len(trial.runs)}"
+                found.append(f"{name}: its means cover only the {share} runs that completed.")
+    if counts := counted(lost(study.runs)):
+        found.append(f"Of {len(study.runs)} runs, {' and '.join(counts)}.")
+    return found
 
 
-def outcome(status: str) -> str:
-    return "unfinished" if status in ("running", "interrupted") else status
+def counted(causes: dict[str, int]) -> list[str]:
+    return [f"{count} {cause}" for cause, count in causes.items() if count]

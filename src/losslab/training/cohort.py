@@ -14,20 +14,17 @@ from losslab import build, interrupts
 from losslab.data.dataset import Dataset
 from losslab.data.module import DataModule
 from losslab.errors import LosslabError
-from losslab.evaluation.assess import require_same_data, score_splits
-from losslab.evaluation.metrics import measure, sparsity
-from losslab.evaluation.model import Model
-from losslab.runs.checkpoints import BEST, LAST, Checkpoint
+from losslab.evaluation.assess import require_same_data
+from losslab.runs.checkpoints import LAST, Checkpoint
 from losslab.runs.job import Job
-from losslab.runs.journal import record_metrics
 from losslab.runs.result import Result
-from losslab.runs.scores import write_scores
 from losslab.runs.status import start
 from losslab.training import devices
 from losslab.training.classifier import Classifier
 from losslab.training.course import Course, blames_a_flag
 from losslab.training.display import Display, introduce
 from losslab.training.environment import software
+from losslab.training.finish import finish
 from losslab.training.member import Member, diverged
 from losslab.training.quiet import quiet
 
@@ -77,7 +74,7 @@ def train_cohort(jobs: Sequence[Job], worker: int = 0, alone: bool = False) -> N
         finally:
             interrupts.check()  # under DDP a signal arrives here as the death of a process
         for job in jobs:
-            _finish(job, data, figures=alone and job.config["figures"])
+            finish(job, data, figures=alone and job.config["figures"])
             interrupts.check()
 
 
@@ -113,26 +110,3 @@ def _trainer(job: Job, data: Dataset, chosen: devices.Devices, callbacks: list[C
     # Lightning's own SIGTERM handler saves nothing and exits with 0, and no argument turns it off.
     trainer._signal_connector.register_signal_handlers = interrupts.listen  # type: ignore[method-assign]
     return trainer
-
-
-def _finish(job: Job, data: Dataset, figures: bool) -> None:
-    """Score the best checkpoint as it lies on disk, once, the way that `eval` would."""
-    result = Result.read(job.folder)
-    if diverged(result.history):
-        result.status = "diverged"
-    else:
-        checkpoint = Checkpoint.read(job.folder / BEST)
-        model = Model.restore(checkpoint, build.head_class(job))
-        splits, epoch = score_splits(model, data), checkpoint.snapshot.epoch
-        record = result.history[epoch] if epoch >= 0 else {}
-        result.metrics = {key: record[key] for key in ("train/loss", "train/acc") if key in record}
-        result.metrics |= measure(splits, model.blueprint.link)
-        result.metrics |= {"epoch": epoch, "weights/sparsity": sparsity(model.head)}
-        write_scores(job.folder, splits)
-        record_metrics(result)
-        if figures:
-            from losslab.figures.gallery import draw_run
-
-            draw_run(job.folder, result.history, model, data)
-        result.status = "completed"
-    result.write()

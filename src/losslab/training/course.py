@@ -75,10 +75,7 @@ class Course(Callback):
             trainer.should_stop = True
         elif self.patience:
             sign = 1 if self.monitor == "val/acc" else -1
-            values = [
-                sign * record[self.monitor]
-                for record in members[0].progress.history
-                if self.monitor in record
-            ]
+            history = members[0].progress.history
+            values = [sign * record[self.monitor] for record in history if self.monitor in record]
             waited = len(values) - 1 - values.index(max(values)) if values else 0
             trainer.should_stop |= trainer.strategy.broadcast(waited >= self.patience)

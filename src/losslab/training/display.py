@@ -25,9 +25,8 @@ def introduce(member: Member, data: Dataset, device: str) -> None:
     for note in data.notes:
         terminal.say(note)
     terminal.say(
-        f"{choices['data']}: {len(data.train):,} training, "
-        f"{len(data.val):,} validation and {len(data.test):,} "
-        f"test samples; {data.encoder.width:,} features, {len(data.classes)} classes"
+        f"{choices['data']}: {len(data.train):,} training, {len(data.val):,} validation "
+        f"and {len(data.test):,} test samples; {data.encoder.width:,} features, {len(data.classes)} classes"
     )
     count = sum(parameter.numel() for parameter in member.head.parameters())
     terminal.say(

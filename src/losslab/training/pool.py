@@ -22,9 +22,7 @@ from losslab.runs.result import Result
 from losslab.runs.status import record_failure
 
 
-def run_jobs(
-    jobs: Sequence[Job], workers: int | str = "auto", cohort_size: int = 40, cohort_megabytes: int = 256
-) -> None:
+def run_jobs(jobs: Sequence[Job], workers: int | str, cohort_size: int, cohort_megabytes: int) -> None:
     """Finish the unfinished jobs. Each one's folder says how it went."""
     queue: deque[list[Job]] = deque()
     helpers: list[_Helper] = []

@@ -45,11 +45,9 @@ def open_picture(path: Path, longest: int) -> Image.Image:
         with warnings.catch_warnings(action="ignore"), Image.open(path) as file:
             if file.format == "EPS":  # Pillow would run Ghostscript on it
                 raise UnidentifiedImageError
-            file.draft(
-                None,
-                (longest * file.width // max(file.size) or 1, longest * file.height // max(file.size) or 1),
-            )
-            picture = plain(ImageOps.exif_transpose(file))
+            width, height = (longest * side // max(file.size) or 1 for side in file.size)
+            file.draft(None, (width, height))
+            picture = plain(file)
     except UnidentifiedImageError as error:
         raise LosslabError(f"{path}: not a picture that Pillow can read. Save it as PNG or JPEG.") from error
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, Image.DecompressionBombError) as error:
@@ -58,7 +56,8 @@ def open_picture(path: Path, longest: int) -> Image.Image:
 
 
 def plain(picture: Image.Image) -> Image.Image:
-    """In mode L, RGB or RGBA."""
+    """Upright, and in mode L, RGB or RGBA."""
+    picture = ImageOps.exif_transpose(picture)
     if picture.mode.startswith(("I", "F")):  # Pillow's own conversion clips these at 255
         values = np.nan_to_num(np.asarray(picture, np.float32))
         top = next((top for top in (1, 255, 4095, 65535) if values.max() <= top), values.max())
@@ -72,10 +71,8 @@ def opaque(picture: Image.Image) -> Image.Image:
     """On the backdrop that shows it best: transparent canvases often have white ink."""
     if picture.mode != "RGBA":
         return picture
-    alpha, colors = (
-        np.asarray(picture.getchannel("A"), np.float32) / 255,
-        np.asarray(picture.convert("L"), np.float32),
-    )
+    alpha = np.asarray(picture.getchannel("A"), np.float32) / 255
+    colors = np.asarray(picture.convert("L"), np.float32)
     solid = colors[alpha > 0.9 * alpha.max()]
     if not solid.size:
         return Image.new("L", picture.size, 255)

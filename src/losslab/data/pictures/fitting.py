@@ -6,12 +6,14 @@ import numpy as np
 from PIL import Image
 
 from losslab.data.pictures.digits import WORKING_SIZE, as_digit
-from losslab.data.pictures.files import opaque, open_picture
+from losslab.data.pictures.files import opaque, open_picture, plain
 from losslab.data.pixels import Pixels
 
 
-def opened(path: Path, encoder: Pixels) -> Image.Image:
-    return open_picture(path, WORKING_SIZE if encoder.digits else 4 * max(encoder.shape[1:]))
+def opened(source: Path | Image.Image, encoder: Pixels) -> Image.Image:
+    if isinstance(source, Image.Image):
+        return plain(source)
+    return open_picture(source, WORKING_SIZE if encoder.digits else 4 * max(encoder.shape[1:]))
 
 
 def fitted(picture: Image.Image, encoder: Pixels) -> np.ndarray | None:

@@ -46,9 +46,8 @@ def parse_numbers(cells: pa.Array, decimal: str) -> tuple[pa.Array, pa.Array]:
     mark, between = _MARKS[decimal]
     if decimal == "point" or not pc.any(pc.match_substring(cells, between)).as_py():
         with suppress(pa.ArrowInvalid):  # the usual file needs nothing more
-            numbers = (cells if decimal == "point" else pc.replace_substring(cells, mark, ".")).cast(
-                pa.float64()
-            )
+            pointed = cells if decimal == "point" else pc.replace_substring(cells, mark, ".")
+            numbers = pointed.cast(pa.float64())
             return numbers, pc.is_inf(numbers).fill_null(False)
     coded = cells.dictionary_encode()
     texts = pc.utf8_trim(pc.utf8_trim_whitespace(coded.dictionary), '"')

@@ -24,6 +24,8 @@ from losslab.data.tables.cells import (
 from losslab.data.tables.table import Table
 from losslab.errors import LosslabError
 
+TOO_LARGE = "Use fewer rows, or drop columns with data.drop."
+
 Kind = Literal["number", "text", "label", "either"]
 
 
@@ -47,11 +49,9 @@ def read_columns(table: Table, kinds: Mapping[str, Kind], decimal: str, usual: s
         columns = [batch.column(place[reader.name]) for reader in readers]
         if decimal == "auto":
             numeric = [c for r, c in zip(readers, columns, strict=True) if r.kind in ("number", "either")]
-            decimal = _decimal_mark(
-                table, [column for column in numeric if column.type == pa.string()], usual
-            )
+            decimal = _decimal_mark(table, [c for c in numeric if c.type == pa.string()], usual)
         numbers.append(rows)
-        check_size(sum(map(len, numbers)), len(readers), "Use fewer rows, or drop columns with data.drop.")
+        check_size(sum(map(len, numbers)), len(readers), TOO_LARGE)
         for reader, column in zip(readers, columns, strict=True):
             reader.add(column, rows, "point" if decimal == "auto" else decimal)
     if not numbers:
@@ -158,6 +158,5 @@ class _Reader:
         remedy = f", or name the column in data.categorical=[{self.name}] or data.drop=[{self.name}]"
         return LosslabError(
             f"{self.source}, row {row}, column '{self.name}': '{text[:60]}' is not a number, "
-            "in a column of numbers. "
-            f"Correct or empty the cell{remedy if self.kind == 'either' else ''}."
+            f"in a column of numbers. Correct or empty the cell{remedy if self.kind == 'either' else ''}."
         )

@@ -7,13 +7,14 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from losslab.data.columns import Cells, Column, Columns, Texts
 from losslab.data.dataset import Dataset, Split, check_classes, check_size, natural_order
 from losslab.data.splits import Splitter
 from losslab.data.tables.cells import resembles_number
-from losslab.data.tables.reading import Contents, Kind, read_columns
-from losslab.data.tables.table import MAX_COLUMNS, open_table
+from losslab.data.tables.reading import TOO_LARGE, Contents, Kind, read_columns
+from losslab.data.tables.table import MAX_COLUMNS, Table, open_table
 from losslab.errors import LosslabError, listed
 
 MAX_CATEGORIES = 1000  # in one column
@@ -34,74 +35,82 @@ def load(
     if Path(path).is_dir():
         raise LosslabError(f"data.path: {path} is a folder. For pictures use data=folder.")
     table = open_table(Path(path), encoding, header)
-    dropped = {table.column("data.drop", name) for name in drop}
-    kept = [name for name in table.names if name not in dropped]
-    if len(kept) < 2:
-        raise LosslabError(
-            f"{path} needs a label column and a feature column, separated by , ; | or tabs. Found: {kept}."
-        )
-    target = kept[-1] if label is None else table.column("data.label", label)
-    if target in dropped:
-        raise LosslabError(f"'{target}' is both data.label and in data.drop.")
-    kinds: dict[str, Kind] = dict.fromkeys(kept, "either")
-    kinds |= {
-        name: "text" for name in (table.column("data.categorical", c) for c in categorical) if name in kinds
-    }
+    target, kinds = _roles(table, label, drop, categorical)
     contents = read_columns(table, kinds | {target: "label"}, decimal)
-    cells = contents.cells
     _refuse_total_row(path, contents)
-    labels = cells.pop(target)
-    assert isinstance(labels, Texts)
-
-    labelled = np.flatnonzero(labels.codes >= 0)
     notes = [f"Label: column '{target}'{' (the last; data.label chooses another)' if label is None else ''}."]
     notes += [] if table.header else ["No header row was found, so columns go by their index from 0."]
-    if len(labelled) < len(labels.codes):
-        first = contents.rows[labels.codes < 0][0]
-        notes.append(
-            f"Left out {len(labels.codes) - len(labelled):,} rows without a label, "
-            f"the first being row {first}."
-        )
-    keys = natural_order(labels.values)
-    check_classes(
-        len(keys), len(labelled), f"column '{target}' of {path}", "Choose the label with data.label=COLUMN."
-    )
-    if len(keys) > 20 and all(map(resembles_number, keys)) and any(re.search(r"[.,]\d", key) for key in keys):
-        raise LosslabError(
-            f"{path}: column '{target}' holds measurements and not classes. Choose data.label=COLUMN."
-        )
-    y = torch.from_numpy(labels.indices_in(keys))
-    rows = [labelled[part.numpy()] for part in split(y[labelled])]
 
-    fitted, constant = [], []
-    for name in cells:
-        if len(cells) > 1 and _numbers_the_rows(name, cells[name]):
-            notes.append(f"Left out column '{name}', which only numbers the rows.")
-            continue
-        if kinds[name] == "either":
-            _refuse_identifier(path, name, cells[name])
-        if column := Column.fit(name, cells[name][rows[0]]):
-            fitted.append(column)
-        else:
-            constant.append(name)
-    if constant:
-        notes.append(f"Left out {len(constant)} constant or empty columns: {listed(constant, 5)}")
-    encoder = Columns(fitted, target, table.names, encoding, contents.decimal)
+    y, classes = _labels(path, target, contents, notes)
+    labelled = np.flatnonzero(y >= 0)
+    rows = [labelled[part.numpy()] for part in split(y[labelled])]
+    columns = _fitted(path, kinds, contents, rows[0], notes)
+    encoder = Columns(columns, target, table.names, encoding, contents.decimal)
     if not 0 < encoder.width <= MAX_COLUMNS:
         raise LosslabError(
             f"{path} comes to {encoder.width:,} features after encoding; it may have 1 to {MAX_COLUMNS:,}."
         )
-    check_size(len(labelled), encoder.width, "Use fewer rows, or drop columns with data.drop.")
-    if texts := [column.name for column in encoder.columns if column.categories is not None]:
-        notes.append(f"Read as categories: {listed(texts, 10)}")
-
-    train, val, test = (Split(encoder.encode(cells, part), y[part], torch.from_numpy(part)) for part in rows)
-    classes = [contents.spellings[key] for key in keys]
+    check_size(len(labelled), encoder.width, TOO_LARGE)
     notes.append(f"Classes: {listed(classes, 12)}")
+
+    train, val, test = (Split(encoder.encode(contents.cells, r), y[r], torch.from_numpy(r)) for r in rows)
     with Path(path).open("rb") as file:
-        return Dataset(
-            train, val, test, classes, encoder, hashlib.file_digest(file, "sha256").hexdigest(), notes
+        checksum = hashlib.file_digest(file, "sha256").hexdigest()
+    return Dataset(train, val, test, classes, encoder, checksum, notes)
+
+
+def _roles(
+    table: Table, label: str | int | None, drop: Sequence[str | int], categorical: Sequence[str | int]
+) -> tuple[str, dict[str, Kind]]:
+    """The label's column, and how to read each feature's."""
+    dropped = {table.column("data.drop", name) for name in drop}
+    kept = [name for name in table.names if name not in dropped]
+    if len(kept) < 2:
+        raise LosslabError(
+            f"{table.source} needs a label column and a feature column, separated by , ; | or tabs. "
+            f"Found: {kept}."
         )
+    target = kept[-1] if label is None else table.column("data.label", label)
+    if target in dropped:
+        raise LosslabError(f"'{target}' is both data.label and in data.drop.")
+    texts = {table.column("data.categorical", name) for name in categorical}
+    return target, {name: "text" if name in texts else "either" for name in kept if name != target}
+
+
+def _labels(path: str, target: str, contents: Contents, notes: list[str]) -> tuple[Tensor, list[str]]:
+    """Each row's class index, or −1 without a label; and the classes' names."""
+    labels, remedy = contents.cells[target], "Choose the label with data.label=COLUMN."
+    assert isinstance(labels, Texts)
+    if len(blank := contents.rows[labels.codes < 0]):
+        notes.append(f"Left out {len(blank):,} rows without a label, the first being row {blank[0]}.")
+    keys = natural_order(labels.values)
+    check_classes(len(keys), len(contents.rows) - len(blank), f"column '{target}' of {path}", remedy)
+    if len(keys) > 20 and all(map(resembles_number, keys)) and any(re.search(r"[.,]\d", key) for key in keys):
+        raise LosslabError(f"{path}: column '{target}' holds measurements and not classes. {remedy}")
+    return torch.from_numpy(labels.indices_in(keys)), [contents.spellings[key] for key in keys]
+
+
+def _fitted(
+    path: str, kinds: dict[str, Kind], contents: Contents, train: np.ndarray, notes: list[str]
+) -> list[Column]:
+    """The columns that something can be learned from."""
+    columns, constant = [], []
+    for name, kind in kinds.items():
+        cells = contents.cells[name]
+        if len(kinds) > 1 and _numbers_the_rows(name, cells):
+            notes.append(f"Left out column '{name}', which only numbers the rows.")
+            continue
+        if kind == "either":
+            _refuse_identifier(path, name, cells)
+        if column := Column.fit(name, cells[train]):
+            columns.append(column)
+        else:
+            constant.append(name)
+    if constant:
+        notes.append(f"Left out {len(constant)} constant or empty columns: {listed(constant, 5)}")
+    if texts := [column.name for column in columns if column.categories is not None]:
+        notes.append(f"Read as categories: {listed(texts, 10)}")
+    return columns
 
 
 def _numbers_the_rows(name: str, cells: Cells) -> bool:
@@ -127,7 +136,6 @@ def _refuse_identifier(path: str, name: str, cells: Cells) -> None:
     if isinstance(cells, Texts) and len(cells.values) > min(MAX_CATEGORIES, max(20, len(cells.codes) // 2)):
         raise LosslabError(
             f"{path}: column '{name}' has {len(cells.values):,} different texts in {len(cells.codes):,} "
-            "rows, such as "
-            f"'{cells.values[0][:40]}', as identifiers and dates do. Leave it out with data.drop=[{name}], "
-            f"or keep it with data.categorical=[{name}]."
+            f"rows, such as '{cells.values[0][:40]}', as identifiers and dates do. "
+            f"Leave it out with data.drop=[{name}], or keep it with data.categorical=[{name}]."
         )

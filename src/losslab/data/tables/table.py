@@ -20,6 +20,7 @@ from losslab.data.tables.layout import Layout, find_layout
 from losslab.errors import LosslabError, suggest
 
 MAX_COLUMNS = 20_000
+_PANDAS_INDEX = "__index_level_"
 
 # Cells, and each row's number as a spreadsheet shows it.
 Batches = Iterator[tuple[pa.RecordBatch, np.ndarray]]
@@ -44,11 +45,9 @@ class Table:
 
     def find(self, name: str) -> str | None:
         """The column of this name, or else the only one that differs from it in case or by a comment sign."""
-        alike = (
-            [name]
-            if name in self.names
-            else [own for own in self.names if own.casefold().removeprefix("# ") == name.casefold()]
-        )
+        if name in self.names:
+            return name
+        alike = [own for own in self.names if own.casefold().removeprefix("# ") == name.casefold()]
         return alike[0] if len(alike) == 1 else None
 
     def column(self, key: str, wanted: str | int) -> str:
@@ -93,9 +92,7 @@ def from_frame(frame: Any) -> Table:
 
 
 def _typed(source: str, schema: pa.Schema, read: Callable[[], Any]) -> Table:
-    kept = [
-        i for i, name in enumerate(schema.names) if not name.startswith("__index_level_")
-    ]  # pandas's index
+    kept = [i for i, name in enumerate(schema.names) if not name.startswith(_PANDAS_INDEX)]
 
     def batches() -> Batches:
         first = 1

@@ -7,11 +7,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import PercentFormatter
 
 from losslab.evaluation.model import log_probabilities
 from losslab.figures.charts import reliability_line
-from losslab.figures.style import COLORS, MARKERS, canvas, clip, plain_log
+from losslab.figures.style import COLORS, MARKERS, by_epoch, canvas, clip, plain_log
 from losslab.studies.study import Panel, Setting
 
 
@@ -67,8 +67,7 @@ def _over_epochs(axes: Axes, settings: Sequence[Setting], metric: str, title: st
         )
         axes.plot(list(seeds), mean, **_line(index, len(seeds)))
         axes.fill_between(list(seeds), low, high, color=COLORS[index], alpha=0.18, linewidth=0)
-    axes.set(title=title, xlabel="epoch")
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+    by_epoch(axes, title)
     if metric.endswith("acc"):
         axes.yaxis.set_major_formatter(PercentFormatter(1))
     elif axes.dataLim.ymax > 10 * axes.dataLim.ymin > 0:

@@ -1,0 +1,31 @@
+"""The end of a run: its best checkpoint is scored once, the way that `eval` would."""
+
+from losslab import build
+from losslab.data.dataset import Dataset
+from losslab.evaluation.assess import score_splits
+from losslab.evaluation.metrics import measure, sparsity
+from losslab.runs.job import Job
+from losslab.runs.journal import record_metrics
+from losslab.runs.result import Result
+from losslab.runs.scores import write_scores
+from losslab.training.member import diverged
+
+
+def finish(job: Job, data: Dataset, figures: bool) -> None:
+    result = Result.read(job.folder)
+    if diverged(result.history):
+        result.status = "diverged"
+    else:
+        model, epoch = build.best_model(job)
+        splits, record = score_splits(model, data), result.history[epoch] if epoch >= 0 else {}
+        result.metrics = {key: record[key] for key in ("train/loss", "train/acc") if key in record}
+        result.metrics |= measure(splits, model.blueprint.link)
+        result.metrics |= {"epoch": epoch, "weights/sparsity": sparsity(model.head)}
+        write_scores(job.folder, splits)
+        record_metrics(result)
+        if figures:
+            from losslab.figures.gallery import draw_run
+
+            draw_run(job.folder, result.history, model, data, splits)
+        result.status = "completed"
+    result.write()

@@ -30,6 +30,18 @@ from losslab.training.schedules import Schedule
 
 _FUSED = (torch.optim.AdamW, torch.optim.Adam, torch.optim.SGD)
 _BATCHING = ("batch_size", "drop_last")
+# The flags that Lightning applies batch by batch, and the values at which they do nothing.
+_PER_BATCH = {
+    "precision": "32-true",
+    "max_steps": -1,
+    "min_steps": None,
+    "max_time": None,
+    "limit_train_batches": None,
+    "val_check_interval": None,
+    "fast_dev_run": False,
+    "accumulate_grad_batches": 1,
+    "gradient_clip_val": None,
+}
 
 
 def factory(group: str, settings: Config) -> partial[Any]:
@@ -124,6 +136,12 @@ def trainer_arguments(job: Job, data: Dataset) -> Config:
     handled = ("accelerator", "devices", "strategy", "enable_progress_bar")
     arguments = {key: value for key, value in job.config["trainer"].items() if key not in handled}
     return arguments if len(data.val) else arguments | {"limit_val_batches": 0}
+
+
+def whole_epochs(job: Job) -> bool:
+    """Whether no flag needs Lightning to see each batch."""
+    trainer = job.config["trainer"]
+    return not several_devices(job) and all(trainer[key] == idle for key, idle in _PER_BATCH.items())
 
 
 def cohort_key(job: Job) -> str | None:

@@ -2,7 +2,9 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Sequence
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from rich.cells import cell_len
@@ -59,3 +61,22 @@ def progress_bar() -> Progress:
         refresh_per_second=5,
         disable=not console.is_terminal,
     )
+
+
+@contextmanager
+def refreshing(update: Callable[[], None], seconds: float = 0.2) -> Iterator[None]:
+    """Call `update` from a thread, so that the work needs no hook for its display; and once at the end."""
+    over = threading.Event()
+
+    def repeat() -> None:
+        while not over.wait(seconds):
+            update()
+
+    thread = threading.Thread(target=repeat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        over.set()
+        thread.join()
+        update()

@@ -35,10 +35,10 @@ def test_penalties_cover_weights_and_not_biases():
 
 @pytest.mark.parametrize("members", [1, 3])
 @pytest.mark.parametrize("bias", [True, False])
-@pytest.mark.parametrize("batch", [1, 250])  # the large products take another kernel
+@pytest.mark.parametrize("batch", [1, 30, 400])  # each takes another way to its products
 def test_a_stack_gives_each_heads_own_scores_and_gradients(members, bias, batch):
     torch.manual_seed(0)
-    heads, x = [MLP(200, 7, [120, 90], "tanh", bias=bias) for _ in range(members)], torch.randn(batch, 200)
+    heads, x = [MLP(200, 7, [400, 350], "tanh", bias=bias) for _ in range(members)], torch.randn(batch, 200)
     stack = Stack(heads) if members > 1 else Single(heads[0])
     together, apart = stack(x), torch.stack([head(x).T for head in heads])
     torch.testing.assert_close(together, apart)

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from lightning.pytorch import Trainer
 from tensorboard.plugins.hparams import metadata
 
-from commands import TINY, board, call, result, same_weights, weights
+from commands import TINY, board, call, result, same_weights, untimed, weights
 from losslab import build
 from losslab.cli.shipped import common_keys
 from losslab.data.batches import Batching
@@ -50,6 +50,22 @@ def test_training_is_the_plain_pytorch_loop(train):
         assert record["train/acc"] == np.mean(hits) and record["train/penalty"] > 0
         assert record["train/grad_norm"] == pytest.approx(np.mean(norms))
     torch.testing.assert_close(weights(run.folder), dict(model.state_dict()), rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "data.batch_size=7 model.dropout=0.2 penalty=l1",
+        "data.batch_size=33 data.drop_last=true model.batch_norm=true augment.shift=2 augment.fade=0.5",
+        "-m loss=ce,hinge optimizer.lr=0.01,0.02",
+    ],
+)
+def test_a_whole_epoch_at_once_is_lightnings_own_loop(train, arguments):
+    shared = ("data.train_size=500", "data.val_size=100", "model.hidden=[8]", "trainer.max_epochs=2")
+    whole, stepwise = (train(*shared, *arguments.split(), *flag) for flag in ([], ["trainer.min_steps=1"]))
+    assert build.whole_epochs(whole.result.job) and not build.whole_epochs(stepwise.result.job)
+    same_weights(whole.folder, stepwise.folder)
+    assert untimed(whole.history) == untimed(stepwise.history) and steps(whole) == steps(stepwise)
 
 
 def test_the_same_seed_gives_identical_weights_and_another_does_not(train):

@@ -1,6 +1,5 @@
 """One progress display for a sweep. It reads the run folders, so it works with any launcher."""
 
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
@@ -55,20 +54,8 @@ class _Watch:
 
 @contextmanager
 def watching(jobs: Sequence[Job]) -> Iterator[None]:
-    watch, over = _Watch(jobs), threading.Event()
+    watch = _Watch(jobs)
     if jobs:
         terminal.say(f"{len(watch.open)} jobs to run in {terminal.short(jobs[0].folder.parent)}")
-
-    def keep_looking() -> None:
-        while not over.wait(INTERVAL):
-            watch.look()
-
-    thread = threading.Thread(target=keep_looking, daemon=True)
-    with watch.bar:
-        thread.start()
-        try:
-            yield
-        finally:
-            over.set()
-            thread.join()
-            watch.look()
+    with watch.bar, terminal.refreshing(watch.look, INTERVAL):
+        yield

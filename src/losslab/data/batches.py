@@ -31,9 +31,11 @@ class Batching:
         full, rest = divmod(self.samples, self.size)
         return full + (rest >= self.shortest)
 
-    def epoch(self, seed: int, epoch: int, device: torch.device) -> tuple[Tensor, ...]:
+    def epoch(self, seed: int, epoch: int, device: torch.device, together: int = 1) -> tuple[Tensor, ...]:
+        """Each batch's rows, or those of so many batches `together`."""
         generator = torch.Generator().manual_seed(derived_seed(seed, epoch))
-        return torch.randperm(self.samples, generator=generator).to(device).split(self.size)[: len(self)]
+        order = torch.randperm(self.samples, generator=generator)[: len(self) * self.size]
+        return order.to(device).split(together * self.size)
 
 
 def share_of(batch: Tensor, rank: int, ranks: int) -> Tensor:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from lightning.pytorch import LightningDataModule, Trainer
@@ -13,6 +13,7 @@ from losslab.data.batches import Batching, derived_seed, share_of
 from losslab.data.dataset import Dataset
 
 VALIDATION_BATCH = 1000
+GATHERED = 250_000  # small batches are gathered together, up to this many values
 
 
 class Batch(NamedTuple):
@@ -23,10 +24,10 @@ class Batch(NamedTuple):
 
 @dataclass
 class Loader:
-    batches: Callable[[], Iterator[Batch]]
+    batches: Callable[[], Iterator[Any]]
     length: int
 
-    def __iter__(self) -> Iterator[Batch]:
+    def __iter__(self) -> Iterator[Any]:
         return self.batches()
 
     def __len__(self) -> int:
@@ -36,27 +37,41 @@ class Loader:
 class DataModule(LightningDataModule):
     trainer: Trainer
 
-    def __init__(self, load: Callable[[], Dataset], batching: Batching, augment: Augment, seed: int) -> None:
+    def __init__(
+        self,
+        load: Callable[[], Dataset],  # not its result, so that DDP sends each process a recipe and no tensors
+        batching: Batching,
+        augment: Augment,
+        seed: int,
+        progress: Callable[[], float],  # of training, from 0 to 1
+        whole_epochs: bool,  # Lightning gets one item an epoch: the loader of its batches
+    ) -> None:
         super().__init__()
-        # `load` and not its result, so that DDP sends each process a recipe and not the tensors.
         self.load, self.batching, self.augment, self.seed = load, batching, augment, seed
+        self.progress, self.whole_epochs = progress, whole_epochs
 
     def train_dataloader(self) -> Loader:
-        trainer, data, device = self.trainer, self.load(), self.trainer.strategy.root_device
+        trainer, data, size = self.trainer, self.load(), self.batching.size
+        device, rank, ranks = trainer.strategy.root_device, trainer.global_rank, trainer.world_size
         x, y = data.train.x.to(device), data.train.y.to(device)
-        rank, ranks = trainer.global_rank, trainer.world_size
+        together = 1 if self.augment or ranks > 1 else max(1, GATHERED // (size * data.encoder.width))
 
         def batches() -> Iterator[Batch]:
             torch.manual_seed(derived_seed(self.seed, trainer.current_epoch, rank))  # dropout and warps
-            steps = trainer.estimated_stepping_batches if self.augment.fade else float("inf")
-            for rows in self.batching.epoch(self.seed, trainer.current_epoch, device):
+            for rows in self.batching.epoch(self.seed, trainer.current_epoch, device, together):
                 share = share_of(rows, rank, ranks)
-                inputs = x.index_select(0, share)
+                inputs, labels = x.index_select(0, share), y.index_select(0, share)
                 if self.augment and len(share):
-                    inputs = self.augment(inputs, trainer.global_step / steps)
-                yield Batch(data.encoder.features(inputs), y.index_select(0, share), len(rows))
+                    inputs = self.augment(inputs, self.progress())
+                features = data.encoder.features(inputs)
+                if together == 1:
+                    yield Batch(features, labels, len(rows))
+                else:
+                    parts = zip(features.split(size), labels.split(size), strict=True)
+                    yield from (Batch(*part, len(part[1])) for part in parts)
 
-        return Loader(batches, len(self.batching))
+        epoch = Loader(batches, len(self.batching))
+        return Loader(lambda: iter([epoch]), 1) if self.whole_epochs else epoch
 
     def val_dataloader(self) -> Loader:
         """Every process gets all of it: validation is cheap, and nothing is padded or counted twice."""

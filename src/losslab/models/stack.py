@@ -16,21 +16,18 @@ from losslab.models.products import affine
 State = dict[str, Any]  # an optimiser's, for one parameter
 
 
-def _scores(
-    layers: Iterable[nn.Module], parameters: Iterable[Tensor], x: Tensor, members: int, training: bool
-) -> Tensor:
+def _scores(layers: Iterable[nn.Module], parameters: Iterable[Tensor], x: Tensor, training: bool) -> Tensor:
     """Run a built-in head's layers, taking the linear ones' parameters from `parameters` in turn."""
     given = iter(parameters)
-    x = x.T[None]  # [1, features, batch]
+    x = x.T  # [features, batch]; stacked parameters make it [members, features, batch]
     for layer in layers:
         if isinstance(layer, nn.Linear):
-            # While the members share their input, their weights are one tall matrix.
-            shape = (len(x), members * layer.out_features // len(x), -1)
-            w, b = next(given).view(shape), None if layer.bias is None else next(given).view(shape)
-            x = affine(w, x, b).view(members, layer.out_features, x.size(-1))
+            x = affine(next(given), x, None if layer.bias is None else next(given))
         elif isinstance(layer, nn.Dropout):
-            x = x * layer(torch.ones_like(x[0])) if training else x  # one mask for all
-        else:  # an activation; or batch norm, which takes this layout and is never stacked
+            x = x * layer(x.new_ones(x.shape[-2:])) if training else x  # one mask for all
+        elif isinstance(layer, nn.BatchNorm1d):  # never stacked
+            x = layer(x.unsqueeze(0)).squeeze(0)
+        else:
             x = layer(x)
     return x
 
@@ -39,13 +36,14 @@ class Single(nn.Module):
     def __init__(self, head: nn.Module) -> None:
         super().__init__()
         self.head, self.built_in = head, type(head) in HEADS.values()
+        self.layers = list(head.children())
+        linear = [layer for layer in self.layers if isinstance(layer, nn.Linear)]
+        self.tensors = [parameter for layer in linear for parameter in layer.parameters()]
 
     def forward(self, x: Tensor) -> Tensor:
         if not self.built_in:
             return self.head(x).T[None]
-        layers = list(self.head.children())
-        linear = (p for layer in layers if isinstance(layer, nn.Linear) for p in (layer.weight, layer.bias))
-        return _scores(layers, (p for p in linear if p is not None), x, 1, self.training)
+        return _scores(self.layers, self.tensors, x, self.training).unsqueeze(0)
 
     def by_member(self) -> list[Sequence[Tensor]]:
         """Each member's parameters, for terms of the loss."""
@@ -80,7 +78,7 @@ class Stack(nn.Module):
         self.registered = nn.ParameterList(self.tensors)  # which is slow to iterate over
 
     def forward(self, x: Tensor) -> Tensor:
-        return _scores(self.layers, self.tensors, x, len(self.heads), self.training)
+        return _scores(self.layers, self.tensors, x, self.training)
 
     def by_member(self) -> list[Sequence[Tensor]]:
         return list(zip(*(tensor.unbind() for tensor in self.tensors), strict=True))

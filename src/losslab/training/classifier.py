@@ -1,6 +1,11 @@
-"""The LightningModule. It trains a cohort of heads on the same batches; a single run is a cohort of one."""
+"""The LightningModule. It trains a cohort of heads on the same batches; a single run is a cohort of one.
+
+Lightning's hooks cost as much as a small step's arithmetic. So where no flag needs Lightning to see
+each batch, `training_step` is handed a whole epoch, and optimises manually. The weights are the same.
+"""
 
 import copy
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
@@ -12,58 +17,75 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from losslab import interrupts
-from losslab.data.module import Batch
-from losslab.models.links import predicted
+from losslab.data.module import Batch, Loader
 from losslab.models.objective import Objective
 from losslab.models.stack import Single, Stack, State
 from losslab.training.member import Member
-from losslab.training.schedules import Schedule
+from losslab.training.schedules import Pace, Schedule
 from losslab.training.tally import Tally
 
 
 class Classifier(LightningModule):
     def __init__(
-        self, members: Sequence[Member], optimizer: Callable[..., Optimizer], schedule: Schedule
+        self,
+        members: Sequence[Member],
+        optimizer: Callable[..., Optimizer],
+        schedule: Schedule,
+        steps_at_once: int | None,  # an epoch's, if it arrives whole
     ) -> None:
         super().__init__()
+        self.steps_at_once, self.automatic_optimization = steps_at_once, steps_at_once is None
         # One stock optimiser serves all, with a group for each distinct rate and decay.
         self.members = sorted(members, key=_step_sizes)
         self.groups = [list(group) for _, group in groupby(self.members, _step_sizes)]
-        self.make_optimizer, self.schedule = optimizer, schedule
+        self.make_optimizer, self.pace = optimizer, Pace(schedule)
         heads = [member.head for member in self.members]
         self.heads = Stack(heads) if len(heads) > 1 else Single(heads[0])
         pairings = [(member.loss, member.blueprint.link) for member in self.members]
         self.objective = Objective(pairings, len(members[0].blueprint.classes))
         self.penalised = any(member.penalty for member in members)
-        self.tally = Tally()
+        self.tally = Tally("train")
         self.validation: dict[str, list[float]] = {}
 
     def __setattr__(self, name: str, value: Any) -> None:
         # Lightning sets this one forty times a step, and nn.Module's checks add up to a tenth of it.
         (object if name == "_current_fx_name" else LightningModule).__setattr__(self, name, value)
 
-    def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
+    def training_step(self, batches: Batch | Loader, batch_idx: int) -> Tensor | None:
+        if isinstance(batches, Batch):
+            return self._total_loss(batches)
+        (optimizer,) = self.trainer.optimizers
+        parameters = list(self.parameters())
+        for batch in batches:
+            self._total_loss(batch).backward()
+            self.on_before_optimizer_step(optimizer)
+            optimizer.step()
+            for parameter in parameters:  # zero_grad() takes several times as long
+                parameter.grad = None
+        return None
+
+    def _total_loss(self, batch: Batch) -> Tensor:
         interrupts.check()
-        losses = self._judge(batch, self.tally, "train")
+        losses = self._judge(batch, self.tally)
         # Members share no weights, so the gradient of the sum is each member's own. DDP averages
         # over processes, whose shares of a batch can differ in size.
         total = losses.sum() * (self.trainer.world_size / batch.whole)
         if self.penalised:
             pairs = zip(self.members, self.heads.by_member(), strict=True)
             penalties = torch.stack([member.penalty(parameters) for member, parameters in pairs])
-            self.tally.add("train/penalty", penalties, 1)
+            self.tally.add("penalty", penalties, 1)
             total = total + penalties.sum()
         return total
 
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
-        self._judge(batch, self.val_tally, "val")
+        self._judge(batch, self.val_tally)
 
-    def _judge(self, batch: Batch, tally: Tally, split: str) -> Tensor:
+    def _judge(self, batch: Batch, tally: Tally) -> Tensor:
         """Each member's loss, summed over the batch: [members]."""
         z = self.heads(batch.x)  # [members, rows, batch]
         losses = self.objective(z.to(torch.promote_types(z.dtype, torch.float32)), batch.y)
-        tally.add(f"{split}/loss", losses, len(batch.y))
-        tally.add(f"{split}/acc", (predicted(z.detach()) == batch.y).sum(-1), len(batch.y))
+        tally.add("loss", losses, len(batch.y))
+        tally.add_scores(z, batch.y)
         return losses
 
     def configure_optimizers(self) -> Optimizer:
@@ -79,45 +101,42 @@ class Classifier(LightningModule):
         return optimizer
 
     def on_train_start(self) -> None:
-        self.steps = self.trainer.estimated_stepping_batches
-        if self.steps < 0:
-            self.steps = float("inf")
+        steps = self.trainer.estimated_stepping_batches * (self.steps_at_once or 1)
+        self.pace.steps = steps if steps >= 0 else math.inf
         self.clock = time.perf_counter()
 
     def on_before_optimizer_step(self, optimizer: Optimizer) -> None:
-        step = self.global_step
-        self.share = self.schedule(step, self.steps)
+        step = self.pace.take_step()
         for settings, group in zip(optimizer.param_groups, self.groups, strict=True):
-            settings["lr"] = group[0].lr * self.share
+            settings["lr"] = group[0].lr * self.pace.share
         every = self.trainer.log_every_n_steps  # type: ignore[attr-defined]
-        if step % every == 0 or "train/grad_norm" not in self.tally:
+        if step % every == 0 or "grad_norm" not in self.tally:
             norms = torch.stack([gradient.norm(dim=1) for gradient in self.heads.gradients()]).norm(dim=0)
-            self.tally.add("train/grad_norm", norms.nan_to_num(0, 0), 1)  # 16-mixed overflows by design
+            self.tally.add("grad_norm", norms.nan_to_num(0, 0), 1)  # 16-mixed overflows by design
         self.heads.before_step()
 
     def on_validation_epoch_start(self) -> None:
-        self.val_tally = Tally()
+        self.val_tally = Tally("val")
 
     def on_validation_epoch_end(self) -> None:
         if not self.trainer.sanity_checking:
             self.validation = self.val_tally.means()
             for i, member in enumerate(self.members):
-                member.validated(
-                    self.current_epoch, self.validation["val/acc"][i], self.validation["val/loss"][i]
-                )
+                accuracy, loss = self.validation["val/acc"][i], self.validation["val/loss"][i]
+                member.validated(self.current_epoch, accuracy, loss)
 
     def close_epoch(self) -> None:
         """Hand each member its record and its state."""
         means = self.tally.means(across_processes=self.trainer.world_size > 1) | self.validation
-        self.tally, self.validation = Tally(), {}
+        self.tally, self.validation = Tally("train"), {}
         started, self.clock = self.clock, time.perf_counter()
         scaler = self.trainer.precision_plugin.state_dict()
         for i, (member, states) in enumerate(zip(self.members, self._optimizer_states(), strict=True)):
             record: dict[str, Any] = {"epoch": self.current_epoch} | {name: means[name][i] for name in means}
             if not member.penalty:
                 record.pop("train/penalty", None)
-            record |= {"train/lr": member.lr * self.share, "seconds": self.clock - started}
-            member.end_epoch(record, self.global_step, states, scaler)
+            record |= {"train/lr": member.lr * self.pace.share, "seconds": self.clock - started}
+            member.end_epoch(record, self.pace.step, states, scaler)
 
     def _optimizer_states(self) -> Iterator[Sequence[State]]:
         """For each member, one state a parameter."""

@@ -39,21 +39,15 @@ def train_cohort(jobs: Sequence[Job], worker: int = 0, alone: bool = False) -> N
     results = [replace(Result.of(job), job=job) for job in jobs]
     with quiet(), torch.random.fork_rng(devices=[]):
         # Until the members are built nothing is written, so bad input leaves a folder as it was.
-        lead = jobs[0]
-        chosen = devices.choose(
-            lead.config["trainer"]["accelerator"], lead.config["trainer"]["devices"], worker
-        )
+        lead, flags = jobs[0], jobs[0].config["trainer"]
+        chosen = devices.choose(flags["accelerator"], flags["devices"], worker)
         data = build.dataset(lead)
         members = _members(results, data)
-        batching = build.batching(lead, data, len(chosen.chosen))
-        batches = DataModule(
-            partial(build.dataset, lead), batching, build.augment(lead, data), lead.config["seed"]
-        )
-        module = Classifier(members, build.optimizer(lead), build.schedule(lead))
+        module, batches = _modules(lead, members, data, len(chosen.chosen))
         callbacks: list[Callback] = [Course(module, **lead.config["early_stopping"])]
         if alone:
             introduce(members[0], data, str(chosen))
-            callbacks += [Display(members[0])] if lead.config["trainer"]["enable_progress_bar"] else []
+            callbacks += [Display(members[0], module.pace)] if flags["enable_progress_bar"] else []
         try:
             trainer = _trainer(lead, data, chosen, callbacks)
             for member in members:
@@ -90,6 +84,13 @@ def _members(results: Sequence[Result], data: Dataset) -> list[Member]:
         for member, checkpoint in zip(members, saved, strict=True):
             member.resume(checkpoint)
     return members
+
+
+def _modules(job: Job, members: list[Member], data: Dataset, processes: int) -> tuple[Classifier, DataModule]:
+    batching, whole = build.batching(job, data, processes), build.whole_epochs(job)
+    module = Classifier(members, build.optimizer(job), build.schedule(job), len(batching) if whole else None)
+    load, augment = partial(build.dataset, job), build.augment(job, data)
+    return module, DataModule(load, batching, augment, job.config["seed"], module.pace.progress, whole)
 
 
 def _trainer(job: Job, data: Dataset, chosen: devices.Devices, callbacks: list[Callback]) -> Trainer:

@@ -58,12 +58,11 @@ class Course(Callback):
 
     def _resume(self, trainer: Trainer) -> None:
         """Lightning's own checkpoints hold a whole module, and a cohort keeps one for each member."""
-        progress = max(
-            (member.progress for member in self.classifier.members), key=lambda progress: progress.step
-        )
+        progress = max(self.classifier.members, key=lambda member: member.progress.step).progress
         epochs, loop = trainer.fit_loop.epoch_progress.current, trainer.fit_loop.epoch_loop
         epochs.load_state_dict(dict.fromkeys(epochs.state_dict(), len(progress.history)))
         loop.automatic_optimization.optim_progress.optimizer.step.total.completed = progress.step
+        self.classifier.pace.step = progress.step
         if progress.scaler:
             trainer.precision_plugin.load_state_dict(progress.scaler)
 

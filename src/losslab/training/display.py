@@ -1,8 +1,8 @@
 """What a single run shows while it trains."""
 
 import math
-import time
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -14,6 +14,7 @@ from losslab.models.links import LINKS, predicted
 from losslab.models.losses import one_hot
 from losslab.runs.journal import epoch_line
 from losslab.training.member import Member
+from losslab.training.schedules import Pace
 
 LINES = 15  # a long run shows only every n-th epoch
 
@@ -50,30 +51,30 @@ def introduce(member: Member, data: Dataset, device: str) -> None:
 @dataclass
 class Display(Callback):
     member: Member
-    bar: Any = None
+    pace: Pace
+    shown: ExitStack = field(default_factory=ExitStack)
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
-        if trainer.is_global_zero:
-            steps = trainer.estimated_stepping_batches
-            self.bar, self.clock = terminal.progress_bar(), time.monotonic()
-            self.task = self.bar.add_task("", total=steps if 0 < steps < math.inf else None)
-            self.bar.start()
+        if not trainer.is_global_zero:
+            return
+        bar = self.shown.enter_context(terminal.progress_bar())
+        task = bar.add_task("", total=None)
 
-    def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
-        if self.bar and time.monotonic() - self.clock > 0.1:
-            self.bar.update(
-                self.task, completed=trainer.global_step, description=f"epoch {trainer.current_epoch}"
+        def update() -> None:
+            total = self.pace.steps if self.pace.steps < math.inf else None
+            bar.update(
+                task, total=total, completed=self.pace.step, description=f"epoch {trainer.current_epoch}"
             )
-            self.clock = time.monotonic()
+
+        self.shown.enter_context(terminal.refreshing(update))
 
     def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
         epoch, epochs = trainer.current_epoch, trainer.max_epochs or -1
         every = 1 if epochs <= LINES else 10 ** round(math.log10(epochs / LINES) + 0.35)
-        if self.bar and (epoch % every == 0 or epoch + 1 == epochs or trainer.should_stop):
+        if trainer.is_global_zero and (epoch % every == 0 or epoch + 1 == epochs or trainer.should_stop):
             terminal.say(epoch_line(self.member.progress.history[-1]))
 
     def on_train_end(self, *_: Any, **__: Any) -> None:
-        if self.bar:
-            self.bar.stop()
+        self.shown.close()
 
     on_exception = on_train_end

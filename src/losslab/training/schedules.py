@@ -10,6 +10,24 @@ from dataclasses import dataclass
 Schedule = Callable[[int, float], float]
 
 
+@dataclass
+class Pace:
+    """Where training stands in its schedule. Lightning does not count the steps of a whole epoch."""
+
+    schedule: Schedule
+    step: int = 0  # the next one
+    steps: float = math.inf
+    share: float = 1.0  # of the full rate, in the latest step
+
+    def take_step(self) -> int:
+        self.share = self.schedule(self.step, self.steps)
+        self.step += 1
+        return self.step - 1
+
+    def progress(self) -> float:
+        return self.step / self.steps
+
+
 class Constant:
     def __call__(self, step: int, steps: float) -> float:
         return 1.0

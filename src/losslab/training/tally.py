@@ -6,11 +6,17 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
+from losslab.models.links import predicted
+
+SCORES_HELD = 30_000  # small batches' hits are counted together
+
 
 class Tally:
-    def __init__(self) -> None:
+    def __init__(self, split: str) -> None:
+        self.split = split
         self.sums: dict[str, list[Tensor]] = defaultdict(list)
         self.counts: dict[str, int] = defaultdict(int)
+        self.uncounted: list[tuple[Tensor, Tensor]] = []
 
     def __contains__(self, name: str) -> bool:
         return name in self.sums
@@ -20,18 +26,28 @@ class Tally:
         self.sums[name].append(sums.detach())
         self.counts[name] += count
 
+    def add_scores(self, z: Tensor, y: Tensor) -> None:
+        self.uncounted.append((z.detach(), y))
+        if len(self.uncounted) * z.numel() >= SCORES_HELD:
+            self._count_hits()
+
+    def _count_hits(self) -> None:
+        if self.uncounted:
+            z, y = (torch.cat(parts, -1) for parts in zip(*self.uncounted, strict=True))
+            self.add("acc", (predicted(z) == y).sum(-1), len(y))
+            self.uncounted.clear()
+
     def means(self, across_processes: bool = False) -> dict[str, list[float]]:
-        """For each name, one mean a member."""
+        """For each name, as in train/loss, one mean a member."""
+        self._count_hits()
         own = {
-            name: (torch.stack(sums).cpu().double().sum(0), self.counts[name])
-            for name, sums in self.sums.items()
+            name: (torch.stack(s).cpu().double().sum(0), self.counts[name]) for name, s in self.sums.items()
         }
         shares = [own] * (dist.get_world_size() if across_processes else 1)
         if across_processes:
             dist.all_gather_object(shares, own)
-        return {
-            name: (
-                torch.stack([s[name][0] for s in shares]).sum(0) / sum(s[name][1] for s in shares)
-            ).tolist()
-            for name in own
-        }
+        means = {}
+        for name in own:
+            sums, counts = zip(*(share[name] for share in shares), strict=True)
+            means[f"{self.split}/{name}"] = (torch.stack(sums).sum(0) / sum(counts)).tolist()
+        return means

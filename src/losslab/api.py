@@ -75,6 +75,8 @@ def train(*arguments: str, config_dir: str | os.PathLike[str] | None = None) -> 
     from losslab import build
     from losslab.cli import train as command
 
+    if not all(isinstance(argument, str) for argument in arguments):
+        raise LosslabError('Give each argument as its own string, as in train("model=mlp", "loss=ce").')
     try:
         folder = command.train([*arguments, *(["--config-dir", os.fspath(config_dir)] if config_dir else [])])
     except interrupts.Interrupted:

@@ -1,7 +1,7 @@
 """Errors that the user can mend, shown as one message without a traceback."""
 
-import difflib
 from collections.abc import Iterable, Sequence
+from difflib import SequenceMatcher
 
 
 class LosslabError(Exception):
@@ -11,8 +11,8 @@ class LosslabError(Exception):
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence with the nearest choice, and the others where they are few."""
     choices = list(choices)
-    nearest = difflib.get_close_matches(word, choices, n=1, cutoff=0)
-    hint = f"Did you mean '{nearest[0]}'?" if nearest else ""
+    nearest = max(choices, key=lambda choice: SequenceMatcher(None, choice, word).ratio(), default=None)
+    hint = f"Did you mean '{nearest}'?" if choices else ""
     return f"{hint} Choices: {', '.join(choices)}." if 1 < len(choices) <= 16 else hint
 
 

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import losslab
 from commands import ROOT, call
 from losslab import build
 from losslab.cli.compose import Composer
@@ -13,6 +14,7 @@ from losslab.cli.quoting import quote_override
 from losslab.cli.resume import value_of
 from losslab.cli.rules import RULES
 from losslab.cli.shipped import CONF, GROUPS
+from losslab.errors import LosslabError
 from losslab.runs.job import flatten
 
 OPTIONS = [
@@ -43,7 +45,10 @@ def test_every_option_composes_and_names_something_that_takes_its_keys(option):
         ("loss=hing", "Did you mean 'hinge'?"),
         ("experiment=fast", "Did you mean 'fast99'?"),
         ("trainer.accelerator=gup", "Did you mean 'gpu'?"),
-        ("model=softmax model.hidden=[3]", "'model.hidden' does not apply to the chosen model"),
+        ("model=softmax model.hidden=[3]", "does not apply to the chosen model. It needs model=mlp."),
+        ("optimizer.momentum=0.9", "It needs optimizer=sgd."),
+        ("data.path=a.csv", "It needs data=folder or data=table."),
+        ("epochs=3", "Did you mean 'trainer.max_epochs'?"),
         ("model.hidden=64", "a list in brackets"),
         ("optimizer.lr=-1", "optimizer.lr=-1 is not valid: it must be a number above 0"),
         ("optimizer.lr=nan", "optimizer.lr=NaN is not valid"),
@@ -61,7 +66,7 @@ def test_every_option_composes_and_names_something_that_takes_its_keys(option):
         ("~trainer.max_epochs", "'trainer.max_epochs' is missing"),
         ("seed=${nothing}", "nothing"),
         ("mlp", "Write settings as key=value"),
-        ("data=table", "data.path"),
+        ("data=table", "data.path is not set"),
         ("data=table data.path=absent.csv", "absent.csv"),
         ("data=xor data.val_size=5000", "Lower data.val_size"),
         ("data=xor augment.shift=1", "augment warps pictures"),
@@ -87,6 +92,24 @@ def test_bad_input_gets_one_short_message_and_leaves_nothing(arguments, message,
 )
 def test_the_other_commands_check_their_keys(arguments, message, capsys):
     assert call(*arguments.split()) == 1 and message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("path", ["a.csv", "my/a.csv", "{here}/a.csv"])
+def test_a_path_as_the_data_option_gets_the_right_spelling(path, capsys):
+    path = Path(path.format(here=Path.cwd()))
+    path.parent.mkdir(exist_ok=True)
+    path.touch()
+    assert call("train", f"data={path}") == 1 and f"data=table data.path={path}" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("command", ["eval", "predict", "report"])
+def test_help_explains_the_keys(command, capsys):
+    assert call(command, "--help") == 0 and "\nrun: null # a " in capsys.readouterr().out
+
+
+def test_the_api_names_a_list_of_arguments_as_the_mistake():
+    with pytest.raises(LosslabError, match="its own string"):
+        losslab.train(["model=softmax"])
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,8 @@ from hydra.core.plugins import Plugins
 from hydra.plugins.sweeper import Sweeper
 
 class TwoTrials(Sweeper):
-    def __init__(self, **unused): ...
+    def __init__(self, direction):
+        assert direction == "maximize"
     def setup(self, **context):
         self.launcher = Plugins.instance().instantiate_launcher(**context)
     def sweep(self, arguments):
@@ -42,11 +43,14 @@ def test_another_launcher_gives_the_same_folders(train, tmp_path):
     assert_same_as_the_default_launcher(tmp_path / "sweep", train)
 
 
-def test_a_sweeper_plugin_gets_validation_accuracy(tmp_path):
+def test_a_sweeper_plugin_maximises_validation_accuracy(tmp_path):
     plugin = tmp_path / "hydra_plugins/two_trials/__init__.py"
     plugin.parent.mkdir(parents=True)
     plugin.write_text(SWEEPER)
-    arguments = (*TINY, "figures=false", "hydra.sweeper._target_=hydra_plugins.two_trials.TwoTrials")
+    option = tmp_path / "conf/hydra/sweeper/two.yaml"
+    option.parent.mkdir(parents=True)
+    option.write_text("_target_: hydra_plugins.two_trials.TwoTrials\ndirection: minimize")  # as Optuna's has
+    arguments = (*TINY, "figures=false", "hydra/sweeper=two", "--config-dir", tmp_path / "conf")
     code, _, errors = execute(
         "train",
         "-m",

@@ -34,6 +34,8 @@ def test_format_1_checkpoints_predict_by_themselves(old):
     assert losslab.load(old / "digits.ckpt").predict(seven()).prediction == ["7"]
     frame = {"length": [0.0, 3.0, 6.5], "mass": [4000] * 3, "colour": ["red"] * 3, "wild": [True] * 3}
     assert losslab.load(old / "table.ckpt").predict(frame).prediction == ["cat", "dog", "emu"]
+    row = {name: values[1] for name, values in frame.items()}
+    assert losslab.load(old / "table.ckpt").predict(row).prediction == ["dog"]
 
 
 class Planted:

@@ -76,6 +76,21 @@ def test_a_finished_folder_is_left_as_it_is_and_never_overwritten(train, sweep, 
     assert contents("run0") == before and "never overwritten" in capsys.readouterr().err
 
 
+def test_a_folder_that_only_holds_runs_is_no_sweep(train, capsys):
+    train(*TINY)
+    Path("summary.csv").write_text("the user's own")
+    before = contents(".")
+    for arguments in (
+        "train resume=.",
+        "report run=.",
+        "eval run=.",
+        "train resume=run0/checkpoints/last.ckpt",
+    ):
+        assert call(*arguments.split()) == 1
+        assert f"Did you mean {Path.cwd() / 'run0'}?" in capsys.readouterr().err
+    assert contents(".") == before
+
+
 @pytest.fixture
 def stopped():
     interrupted(0, *TINY, "hydra.run.dir=run")

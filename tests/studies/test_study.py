@@ -1,3 +1,4 @@
+import html
 import re
 from pathlib import Path
 
@@ -6,14 +7,17 @@ import pytest
 
 from commands import call, rows
 from losslab.cli.compose import Composer
+from losslab.runs.folders import SweepPlan
 from losslab.runs.result import Result
 from losslab.runs.scores import Scored, write_scores
+from samples import HEADER, animals, save
 
 
 @pytest.fixture
 def made_up():
     """Writes a finished run with the given accuracies."""
     composer = Composer.create()
+    SweepPlan(Path("sweep"), [], {}, []).write()
 
     def write(val, test, *overrides, status="completed", checksum="same"):
         folder = Path("sweep", "_".join(overrides))
@@ -58,6 +62,7 @@ def test_rates_are_chosen_by_validation_and_an_edge_is_flagged(made_up, capsys):
         "loss=ce is better than loss=mse: +10.00 points" in out
         and "loss=mse: the chosen optimizer.lr=3 is at the edge" in out
     )
+    assert "not tuned" not in out
     page = Path("sweep/report.html").read_text()
     assert page.index("loss=ce wins") < page.index("<table") and not re.search(r'(src|href)="(?!data:)', page)
     assert len(report(capsys, "compare.tune=[]")[1]) == 6
@@ -67,7 +72,16 @@ def test_a_small_lead_is_no_detectable_difference(made_up, capsys):
     for seed in range(3):
         made_up(0.9, 0.902, "loss=ce", f"seed={seed}")
         made_up(0.9, 0.9, "loss=mse", f"seed={seed}")
-    assert "no detectable difference, +0.20 points" in report(capsys)[0]
+    out, _ = report(capsys)
+    assert "no detectable difference, +0.20 points" in out and "rate was not tuned" in out
+
+
+def test_a_sweep_says_how_it_read_the_table(train, capsys):
+    save("a.csv", [HEADER, *animals()])
+    run = train("-m", "data=table", "data.path=a.csv", "trainer.max_epochs=1", "loss=ce,mse")
+    note = f"Label: column '{HEADER[-1]}' (the last"
+    assert capsys.readouterr().out.count(note) == 2  # before training, and beside the verdict
+    assert note in html.unescape((run.folder.parent / "report.html").read_text("utf-8"))
 
 
 def test_one_seed_claims_nothing(made_up, capsys):

@@ -41,7 +41,8 @@ def check_value(key: str, value: Any) -> None:
     if rule and not rule.allows(value):
         shown = value if isinstance(value, str) else json.dumps(value)
         hint = suggest(shown, rule.options).partition(" Choices")[0] if isinstance(value, str) else ""
-        raise LosslabError(f"{key}={shown} is not valid: it must be {rule.wanted}. {hint}".strip())
+        fault = f"{key} is not set" if value is None else f"{key}={shown} is not valid"
+        raise LosslabError(f"{fault}: it must be {rule.wanted}. {hint}".strip())
 
 
 def check_launcher(options: Config) -> None:

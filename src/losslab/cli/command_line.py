@@ -11,7 +11,7 @@ from losslab import terminal
 from losslab.cli.checks import check_value
 from losslab.cli.compose import Composer, choices_of, parse
 from losslab.cli.quoting import quote_override
-from losslab.cli.shipped import unknown_key
+from losslab.cli.shipped import commented_settings, unknown_key
 from losslab.errors import LosslabError
 from losslab.runs.job import Config, flatten
 
@@ -75,10 +75,12 @@ def _help(composer: Composer, overrides: Sequence[str]) -> str:
     config = composer.compose(overrides)
     options = composer.loader.repository.get_group_options  # type: ignore[attr-defined]
     groups = "".join(f"{group}: {', '.join(options(group))}\n" for group in choices_of(config.hydra))
+    few_keys = composer.name in ("eval", "predict", "report")
+    settings = commented_settings(composer.name) if few_keys else OmegaConf.to_yaml(composer.resolved(config))
     parts = [
         config.hydra.help.header.replace("losslab ", terminal.program),
         groups and f"Groups (group=option):\n\n{groups}",
-        f"Settings (key=value):\n\n{OmegaConf.to_yaml(composer.resolved(config))}",
+        f"Settings (key=value):\n\n{settings}",
         "--config-dir DIR adds your own options; --hydra-help lists the other flags.",
     ]
     return "\n".join(filter(None, parts))

@@ -103,7 +103,11 @@ class Composer:
         try:
             yield
         except MissingConfigException as error:
-            group, _, option = (error.missing_cfg_file or "").rpartition("/")
+            missing = error.missing_cfg_file or ""
+            if missing.startswith("data/") and Path(path := missing.removeprefix("data/")).exists():
+                kind = "folder" if Path(path).is_dir() else "table"
+                raise LosslabError(f"To train on {path}, write data={kind} data.path={path}") from error
+            group, _, option = missing.rpartition("/")
             hint = suggest(option, self.loader.get_group_options(group))
             raise LosslabError(
                 f"Unknown option {group}={option}. {hint} Your own options need --config-dir."

@@ -47,6 +47,8 @@ def report(folder: Path, compare: Config | None = None, trusted: Sequence[Job] =
     terminal.table(header, rows[:JOBS_SHOWN])
     if len(rows) > JOBS_SHOWN:
         terminal.say(f"... and {len(rows) - JOBS_SHOWN} more in runs.csv")
+    if study.data_notes:
+        terminal.say("\n".join(["", *study.data_notes]))
     for panel in study.panels:
         terminal.say(f"\n{panel.title}".rstrip(" "), "bold")
         terminal.table(*tables.settings(study, panel))

@@ -26,10 +26,19 @@ def common_keys() -> list[str]:
 
 
 @cache
+def _options(group: str) -> dict[str, Config]:
+    return {path.stem: _settings(path) for path in sorted((CONF / group).glob("*.yaml"))}
+
+
+@cache
 def targets(group: str) -> dict[str, list[str]]:
     """Each built-in `_target_` of the group, and its keys."""
-    options = map(_settings, sorted((CONF / group).glob("*.yaml")))
-    return {option["_target_"]: [f"{group}.{key}" for key in option] for option in options}
+    return {option["_target_"]: [f"{group}.{key}" for key in option] for option in _options(group).values()}
+
+
+def commented_settings(command: str) -> str:
+    """The paragraph of a command's file that explains its keys."""
+    return (CONF / f"{command}.yaml").read_text("utf-8").split("\n\n")[1] + "\n"
 
 
 def default_launcher() -> Config:
@@ -41,14 +50,11 @@ def launcher_options(launcher: Config) -> Config:
 
 
 def unknown_key(key: str, known: Iterable[str]) -> LosslabError:
-    group = key.partition(".")[0]
-    known = [
-        name
-        for name in known
-        if not name.endswith("_target_") and (name.startswith("hydra") == (group == "hydra"))
-    ]
-    elsewhere = [name for name in known if name.endswith(f".{key.rpartition('.')[2]}")]
-    siblings = [name for name in known if name.startswith(f"{group}.") and "." in key]
-    if group in GROUPS and any(key in keys for keys in targets(group).values()):
-        return LosslabError(f"'{key}' does not apply to the chosen {group}. {suggest(key, siblings)}")
+    group, _, name = key.partition(".")
+    known = [k for k in known if not k.endswith("_target_") and k.startswith("hydra") == (group == "hydra")]
+    options = _options(group) if group in GROUPS and "seed" in known else {}  # only `train` has the groups
+    if owners := [f"{group}={option}" for option, settings in options.items() if name in settings]:
+        return LosslabError(f"'{key}' does not apply to the chosen {group}. It needs {' or '.join(owners)}.")
+    elsewhere = [k for k in known if k.endswith(f".{key.rpartition('.')[2]}")]
+    siblings = [k for k in known if k.startswith(f"{group}.") and name]
     return LosslabError(f"Unknown key '{key}'. {suggest(key, elsewhere or siblings or known)}")

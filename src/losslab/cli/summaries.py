@@ -13,7 +13,7 @@ def show_run(result: Result) -> None:
     if result.status == "diverged":
         terminal.complain(
             f"The run diverged: its loss turned non-finite in epoch {result.history[-1]['epoch']}. "
-            f"Try an optimizer.lr below {result.job.value('optimizer.lr'):g}."
+            f"Lower optimizer.lr from {result.job.value('optimizer.lr'):g}, tenfold at a time."
         )
     else:
         seconds = sum(record["seconds"] for record in result.history)

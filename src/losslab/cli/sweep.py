@@ -16,7 +16,7 @@ from hydra.errors import HydraException
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from losslab import interrupts
+from losslab import interrupts, terminal
 from losslab.cli.checks import check_launcher
 from losslab.cli.command_line import CommandLine
 from losslab.cli.compose import Composer, choices_of, for_the_task, parse, to_path
@@ -63,9 +63,10 @@ def begin(planned: SweepPlan, line: CommandLine, master: DictConfig) -> None:
     if planned.jobs and _uses_cohorts(master):
         carry_on(planned)
         return
-    config = line.composer.compose(
-        [*line.overrides, f"hydra.sweep.dir={quote(str(planned.folder))}"], RunMode.MULTIRUN
-    )
+    overrides = [*line.overrides, f"hydra.sweep.dir={quote(str(planned.folder))}"]
+    if "direction" in master.hydra.sweeper:  # Optuna's default would search for the worst accuracy
+        overrides.insert(0, "++hydra.sweeper.direction=maximize")
+    config = line.composer.compose(overrides, RunMode.MULTIRUN)
     setup: dict[str, Any] = {
         "hydra_context": HydraContext(line.composer.loader, Callbacks(config)),
         "config": config,
@@ -77,6 +78,7 @@ def begin(planned: SweepPlan, line: CommandLine, master: DictConfig) -> None:
                 [[*job.overrides, f"hydra.sweep.subdir={job.folder.name}"] for job in planned.jobs], 0
             )
         else:
+            terminal.say(f"Searching in {terminal.short(planned.folder)}")
             sweeper = Plugins.instance().instantiate_sweeper(task_function=task, **setup)
             sweeper.sweep(for_the_task(line.overrides))
 
@@ -120,7 +122,9 @@ def launch_batch(
         composer.job(overrides, folder / f"job-{number}") for number, overrides in enumerate(batch, first)
     ]
     with interrupts.deferred():
-        run_jobs(jobs, **options)
+        run_jobs(jobs, **options, first=first == 0)
+    for job in jobs:
+        terminal.say(f"{job.folder.name}  val/acc {_accuracy(job):.2%}  {' '.join(job.overrides)}")
     return [
         JobReturn(job.overrides, status=JobStatus.COMPLETED, _return_value=_accuracy(job)) for job in jobs
     ]

@@ -90,15 +90,28 @@ class SweepPlan:
     @classmethod
     def read(cls, folder: Path) -> "SweepPlan":
         """The planned jobs, then any other runs in the folder."""
-        stored = read_json(folder / SWEEP) if (folder / SWEEP).exists() else {}
-        jobs = [Job(**job | {"folder": folder / Path(job["folder"]).name}) for job in stored.get("jobs", [])]
+        if not (folder / SWEEP).is_file():  # a report on any other folder could replace the user's files
+            raise _no_sweep(folder)
+        stored = read_json(folder / SWEEP)
+        try:
+            jobs = [Job(**job | {"folder": folder / Path(job["folder"]).name}) for job in stored["jobs"]]
+            arguments, launcher = stored["arguments"], stored["launcher"]
+        except (KeyError, TypeError) as error:
+            raise LosslabError(f"{folder / SWEEP} was not written by losslab.") from error
         others = {path.parent for path in folder.glob(f"*/{RESULT}")} - {job.folder for job in jobs}
         jobs += [Result.read(path).job for path in sorted(others)]
         if not jobs:
-            raise LosslabError(
-                f"{folder} holds no run or sweep." if folder.exists() else f"{folder} does not exist."
-            )
-        return cls(folder, stored.get("arguments", []), stored.get("launcher", {}), jobs)
+            raise LosslabError(f"The sweep in {folder} has started no job.")
+        return cls(folder, arguments, launcher, jobs)
+
+
+def _no_sweep(folder: Path) -> LosslabError:
+    if not folder.exists():
+        return LosslabError(f"{folder} does not exist.")
+    near = [*folder.parents[:2], *sorted(folder.glob("*/"), reverse=True)]
+    meant = next((path for path in near if is_run(path) or (path / SWEEP).exists()), None)
+    hint = f" Did you mean {meant}?" if meant else ""
+    return LosslabError(f"{folder} is not the folder of a run or of a sweep.{hint}")
 
 
 def is_run(folder: Path) -> bool:

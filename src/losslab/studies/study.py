@@ -90,7 +90,7 @@ class Setting:
 
     def at_edge(self, key: str) -> bool:
         values = [trial.runs[0].job.value(key) for trial in self.trials]
-        if not self.chosen.completed or not all(type(value) in (int, float) for value in values):
+        if len(values) < 2 or not self.chosen.completed or not all(type(v) in (int, float) for v in values):
             return False
         value = self.chosen.runs[0].job.value(key)
         return value == max(values) or value == min(values) != 0  # nothing lies below a decay of 0
@@ -182,6 +182,12 @@ class Study:
         return [setting for panel in self.panels for setting in panel.settings]
 
     @property
+    def data_notes(self) -> list[str]:
+        return list(
+            dict.fromkeys(note for run in self.runs for note in run.environment.get("data_notes", []))
+        )
+
+    @property
     def featured(self) -> list[Result]:
         """The first run of each panel's best settings by validation."""
         ranked = [
@@ -203,7 +209,7 @@ def _panel(settings: list[Setting], compared: Sequence[str]) -> Panel:
     """What the settings share makes the title, and what they differ in makes their names."""
     differing = [key for key in compared if len({setting.chosen.text(key) for setting in settings}) > 1]
     for setting in settings:
-        setting.name = setting.chosen.overrides(differing) or "the only setting"
+        setting.name = setting.chosen.overrides(differing) or "The only setting"
     title = settings[0].chosen.overrides(key for key in compared if key not in differing)
     return Panel(title, sorted(settings, key=lambda setting: -setting.chosen.rank("test/acc")))
 

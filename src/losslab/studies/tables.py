@@ -79,19 +79,22 @@ def settings(study: Study, panel: Panel, full: bool = False) -> Table:
     """`full` adds the interval of every measure, and the measures of overfitting."""
     common = f"epochs to {_number(panel.common_accuracy, '.1%')}"
     measures = {"test acc %": ("test_acc", 100, 2), "NLL": ("test_nll", 1, 3), "Brier": ("test_brier", 1, 3)}
-    measures |= {"ECE %": ("test_ece", 100, 1), "scaled": ("test_ece_scaled", 100, 1)}
+    measures |= {"ECE %": ("test_ece", 100, 1), "scaled ECE %": ("test_ece_scaled", 100, 1)}
     measures |= {common: ("epochs_to_common_acc", 1, 1), "seconds": ("seconds", 1, 2)}
-    if full or any(key.startswith("penalty") for key in study.compared):
+    if full or not panel.settings[0].tests or any(key.startswith("penalty") for key in study.compared):
         measures |= {"train acc %": ("train_acc", 100, 1), "val acc %": ("val_acc", 100, 1)}
         measures |= {"zero weights %": ("weights_sparsity", 100, 1)}
+    summary = [_summary_row(study, panel, setting) for setting in panel.settings]
+    measures = {
+        title: measure
+        for title, measure in measures.items()
+        if not all(math.isnan(row[f"{measure[0]}_mean"]) for row in summary)
+    }
     rows = []
-    for setting in panel.settings:
-        row = _summary_row(study, panel, setting)
+    for setting, row in zip(panel.settings, summary, strict=True):
         cells = [*(row[key] for key in (*study.compared, *study.tuned)), setting.link, str(row["n"])]
         for name, scale, digits in measures.values():
-            mean, margin = (
-                _number(scale * row[f"{name}_{part}"], f".{digits}f") for part in ("mean", "ci95")
-            )
+            mean, margin = (_number(scale * row[f"{name}_{end}"], f".{digits}f") for end in ("mean", "ci95"))
             cells.append(f"{mean} ± {margin}" if margin != "-" and (full or name == "test_acc") else mean)
         rows.append([*cells, ", ".join(counted(setting.lost))])
     return [*study.compared, *study.tuned, "link", "n", *measures, ""], rows

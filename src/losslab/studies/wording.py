@@ -5,6 +5,7 @@ import math
 from losslab.studies.study import Pair, Panel, Study, lost
 
 RIVALS = 8  # named in a verdict
+_RATE_SENSITIVE = {"loss", "model", "model.link", "optimizer"}
 
 
 def verdict(panel: Panel) -> list[str]:
@@ -17,7 +18,8 @@ def verdict(panel: Panel) -> list[str]:
     if not pairs:
         return [f"Test accuracy is {accuracy}. There is no other completed setting to compare with."]
     if all(pair.difference.seeds < 2 for pair in pairs):
-        return ["One seed cannot tell a difference from noise, so nothing is claimed. Add seed=0,1,2."]
+        advice = "Add seed=0,1,2." if len(leader.chosen.runs) == 1 else "The other seeds have not completed."
+        return [f"One seed cannot tell a difference from noise, so nothing is claimed. {advice}"]
     beaten = sum(pair.decided and pair.difference.mean > 0 for pair in pairs)
     highest = f"{leader.name} has the highest test accuracy, {accuracy}"
     if beaten == len(pairs):
@@ -38,7 +40,7 @@ def sentence(pair: Pair) -> str:
     low, high = 100 * (mean - gap.margin), 100 * (mean + gap.margin)
     size = f"{100 * mean:+.2f} points (95% interval {low:+.2f} to {high:+.2f})"
     if not pair.decided:
-        why = " That is too close once all pairs are allowed for." if low * high > 0 else ""
+        why = " That is not sure enough once all pairs are allowed for." if low * high > 0 else ""
         return f"{first} and {second}: no detectable difference, {size}.{why}"
     better, worse = (first, second) if gap.mean > 0 else (second, first)
     return f"{better} is better than {worse}: {size}."
@@ -46,6 +48,11 @@ def sentence(pair: Pair) -> str:
 
 def caveats(study: Study) -> list[str]:
     found = []
+    if "optimizer.lr" not in study.varied and _RATE_SENSITIVE & set(study.compared):
+        found.append(
+            "The learning rate was not tuned, so this partly shows which setting the given rate suits. "
+            "For a fair verdict sweep optimizer.lr too, as experiment=compare_losses does."
+        )
     for panel in study.panels:
         for setting in panel.settings:
             name, trial = f"{panel.title} {setting.name}".strip(), setting.chosen

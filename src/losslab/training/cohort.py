@@ -58,6 +58,7 @@ def train_cohort(jobs: Sequence[Job], worker: int = 0, alone: bool = False) -> N
                     "threads": torch.get_num_threads(),
                     "precision": trainer.precision,
                     "data_checksum": data.checksum,
+                    "data_notes": data.notes,
                 }
                 start(member.result)
             trainer.fit(module, datamodule=batches)

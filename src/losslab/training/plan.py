@@ -27,6 +27,7 @@ class Plan:
     cohorts: list[list[Job]]
     workers: int
     threads: int  # of each worker
+    notes: list[str]  # on how the data was read
 
 
 def plan(jobs: Sequence[Job], workers: int | str, cohort_size: int, cohort_megabytes: int) -> Plan:
@@ -35,7 +36,7 @@ def plan(jobs: Sequence[Job], workers: int | str, cohort_size: int, cohort_megab
     for job in sorted(jobs, key=_neighbourhood):
         groups.setdefault(build.cohort_key(job) or job.folder, []).append(job)
 
-    cohorts, errors = [], []
+    cohorts, errors, notes = [], [], []
     for group in groups.values():
         try:
             data = build.dataset(group[0])
@@ -43,6 +44,7 @@ def plan(jobs: Sequence[Job], workers: int | str, cohort_size: int, cohort_megab
             errors.append(error)
             fitting = 1
         else:
+            notes += [note for note in data.notes if note not in notes]
             fitting = (cohort_megabytes << 20) // build.member_bytes(group[0], data)
             for job in group:  # or the jobs that are left would be averaged with others on other data
                 require_same_data(Result.of(job), data)
@@ -59,7 +61,7 @@ def plan(jobs: Sequence[Job], workers: int | str, cohort_size: int, cohort_megab
     workers = min(int(workers), len(cohorts))
     if len(cohorts) % workers == 1 and len(cohorts[-1]) >= workers:  # or all but one would wait for it
         cohorts[-1:] = _divide(cohorts[-1], workers)
-    return Plan(cohorts, workers, max(1, cores // workers))
+    return Plan(cohorts, workers, max(1, cores // workers), notes)
 
 
 def _neighbourhood(job: Job) -> tuple[str, ...]:

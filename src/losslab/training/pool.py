@@ -15,15 +15,20 @@ from importlib import import_module
 
 import loky
 
-from losslab import interrupts
+from losslab import interrupts, terminal
 from losslab.runs.folders import locked
 from losslab.runs.job import Job
 from losslab.runs.result import Result
 from losslab.runs.status import record_failure
 
 
-def run_jobs(jobs: Sequence[Job], workers: int | str, cohort_size: int, cohort_megabytes: int) -> None:
-    """Finish the unfinished jobs. Each one's folder says how it went."""
+def run_jobs(
+    jobs: Sequence[Job], workers: int | str, cohort_size: int, cohort_megabytes: int, first: bool = True
+) -> None:
+    """Finish the unfinished jobs. Each one's folder says how it went.
+
+    A search brings its jobs in batches, and only the `first` says how the data was read.
+    """
     queue: deque[list[Job]] = deque()
     helpers: list[_Helper] = []
     try:
@@ -33,6 +38,8 @@ def run_jobs(jobs: Sequence[Job], workers: int | str, cohort_size: int, cohort_m
         from losslab.training.plan import plan
 
         planned = plan(jobs, workers, cohort_size, cohort_megabytes)
+        for note in planned.notes if first else []:
+            terminal.say(note)
         helpers += [_Helper(number, queue) for number in range(len(helpers) + 1, planned.workers)]
         unfinished = ([job for job in cohort if not Result.of(job).finished] for cohort in planned.cohorts)
         queue.extend(filter(None, unfinished))

@@ -85,8 +85,10 @@ def _labels(path: str, target: str, contents: Contents, notes: list[str]) -> tup
         notes.append(f"Left out {len(blank):,} rows without a label, the first being row {blank[0]}.")
     keys = natural_order(labels.values)
     check_classes(len(keys), len(contents.rows) - len(blank), f"column '{target}' of {path}", remedy)
-    if len(keys) > 20 and all(map(resembles_number, keys)) and any(re.search(r"[.,]\d", key) for key in keys):
-        raise LosslabError(f"{path}: column '{target}' holds measurements and not classes. {remedy}")
+    if len(keys) > 20 and all(map(resembles_number, keys)):
+        if any(re.search(r"[.,]\d", key) for key in keys):
+            raise LosslabError(f"{path}: column '{target}' holds measurements and not classes. {remedy}")
+        notes.append(f"Each of the label's {len(keys)} numbers is a class: losslab does no regression.")
     return torch.from_numpy(labels.indices_in(keys)), [contents.spellings[key] for key in keys]
 
 

@@ -83,7 +83,9 @@ def open_table(
 
 
 def from_frame(frame: Any) -> Table:
-    """pandas, Polars, Arrow, or a dictionary of columns."""
+    """pandas, Polars, Arrow, or a dictionary of columns or of one row's values."""
+    if isinstance(frame, dict) and all(value is None or np.isscalar(value) for value in frame.values()):
+        frame = {name: [value] for name, value in frame.items()}
     try:
         table = pa.table(frame)
     except (pa.ArrowException, ValueError, TypeError) as error:

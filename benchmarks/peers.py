@@ -90,12 +90,5 @@ PEERS = {
 if __name__ == "__main__":
     data, widths = np.load(sys.argv[1]), tuple(json.loads(sys.argv[2]))
     x, y = data["x"], data["y"]
-    print(
-        json.dumps(
-            {
-                name: time_it(widths, x, y)
-                for name, (time_it, needs) in PEERS.items()
-                if all(map(find_spec, needs))
-            }
-        )
-    )
+    installed = {name: time_it for name, (time_it, needs) in PEERS.items() if all(map(find_spec, needs))}
+    print(json.dumps({name: time_it(widths, x, y) for name, time_it in installed.items()}))

@@ -1,12 +1,16 @@
 """`make bench`: losslab beside its peers. ARGS="epochs sweeps" picks sections, and --help lists them."""
 
 import argparse
+import contextlib
+import io
+import itertools
 import json
 import subprocess
 import sys
 import tempfile
 from functools import partial
 from pathlib import Path
+from timeit import timeit
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +18,7 @@ import pyarrow.csv
 import torch
 from PIL import Image
 
+import losslab
 from loops import LINEAR, MLP, mnist, tensors, tuned, tutorial
 from losslab.cli.compose import Composer
 from timing import command, epoch_seconds, in_turn, process, table
@@ -25,13 +30,9 @@ def epochs(options, scratch):
     np.savez(scratch / "mnist.npz", x=x, y=y)
 
     def peers(widths):
-        script = [
-            sys.executable,
-            Path(__file__).with_name("peers.py"),
-            scratch / "mnist.npz",
-            json.dumps(widths),
-        ]
-        return json.loads(subprocess.run(script, capture_output=True, check=True).stdout)
+        script = Path(__file__).with_name("peers.py")
+        line = [sys.executable, script, scratch / "mnist.npz", json.dumps(widths)]
+        return json.loads(subprocess.run(line, capture_output=True, check=True).stdout)
 
     columns = []
     for model, widths, length in (("mlp", MLP, 2), ("softmax", LINEAR, 8)):
@@ -56,34 +57,15 @@ def epochs(options, scratch):
 def sweeps(options, scratch):
     """Whole sweep commands, with start-up and report."""
     grid = partial(command, "train", "experiment=compare_losses")
-    two = partial(command, "train", "-m", "loss=ce,mse")
-    times = in_turn(
-        options.rounds, epoch=partial(tutorial, LINEAR), sixty=grid, two=two, one=partial(command, "train")
-    )
-    (sixty, memory), (many, many_memory) = times["sixty"], grid("seed=range(30)")
-    table(
-        ["Command", "s", "Ratio", "Peak MB"],
-        [
-            [
-                "`compare_losses`, 60 jobs",
-                f"{sixty:.1f}",
-                f"{sixty / times['epoch']:.1f} tutorial epochs",
-                f"{memory:.0f}",
-            ],
-            [
-                "The same with 30 seeds, 600 jobs",
-                f"{many:.1f}",
-                f"{many / sixty:.1f}x the 60",
-                f"{many_memory:.0f}",
-            ],
-            [
-                "`-m loss=ce,mse`, 2 jobs",
-                f"{times['two'][0]:.1f}",
-                f"{times['two'][0] / times['one'][0]:.1f}x one run",
-                f"{times['two'][1]:.0f}",
-            ],
-        ],
-    )
+    two, one = partial(command, "train", "-m", "loss=ce,mse"), partial(command, "train")
+    times = in_turn(options.rounds, epoch=partial(tutorial, LINEAR), sixty=grid, two=two, one=one)
+    cases = [
+        ("`compare_losses`, 60 jobs", times["sixty"], times["epoch"], " tutorial epochs"),
+        ("The same with 30 seeds, 600 jobs", grid("seed=range(30)"), times["sixty"][0], "x the 60"),
+        ("`-m loss=ce,mse`, 2 jobs", times["two"], times["one"][0], "x one run"),
+    ]
+    rows = [[name, f"{s:.1f}", f"{s / base:.1f}{unit}", f"{mb:.0f}"] for name, (s, mb), base, unit in cases]
+    table(["Command", "s", "Ratio", "Peak MB"], rows)
 
 
 def commands(options, scratch):
@@ -120,96 +102,102 @@ def shapes(options, scratch):
     random, data = np.random.default_rng(0), tensors()
     x, y = random.normal(size=(55_000, 50)).astype(np.float32), random.integers(100, size=55_000)
     write_table(scratch / "classes.csv", x, y)
-    many = (
-        "data=table",
-        f"data.path={scratch}/classes.csv",
-        "data.val_size=0",
-        "data.test_size=0",
-        "data.batch_size=256",
-    )
-    cases = {
-        "Batch 16": (["data.batch_size=16"], MLP, 16, data, 1),
-        "Batch 4096": (["data.batch_size=4096"], MLP, 4096, data, 4),
+    many = ["data=table", f"data.path={scratch}/classes.csv", "data.val_size=0", "data.test_size=0"]
+    hundred = torch.tensor(x), torch.tensor(y)
+    cases = {  # overrides, widths, batch size, data, epochs
+        "Batch 16": ([], MLP, 16, data, 1),
+        "Batch 64": ([], MLP, 64, data, 2),
+        "Batch 4096": ([], MLP, 4096, data, 4),
         "784-2048-2048-10": (["model.hidden=[2048,2048]"], (784, 2048, 2048, 10), 256, data, 1),
-        "50-256-256-100, from a table": (
-            many,
-            (50, 256, 256, 100),
-            256,
-            (torch.tensor(x), torch.tensor(y)),
-            4,
-        ),
+        "50-256-256-100, from a table": (many, (50, 256, 256, 100), 256, hundred, 4),
     }
     rows = []
-    for name, (arguments, widths, batch, source, length) in cases.items():
-        ours = partial(epoch_seconds, *arguments, f"trainer.max_epochs={length}")
-        times = in_turn(1, ours=ours, tuned=partial(tuned, widths, batch, source, epochs=length))
-        rows.append(
-            [name, f"{times['ours']:.2f}", f"{times['tuned']:.2f}", f"{times['tuned'] / times['ours']:.2f}x"]
-        )
+    for name, (overrides, widths, batch, source, length) in cases.items():
+        ours, theirs = in_turn(
+            options.rounds,
+            ours=partial(
+                epoch_seconds, *overrides, f"data.batch_size={batch}", f"trainer.max_epochs={length}"
+            ),
+            tuned=partial(tuned, widths, batch, source, epochs=length),
+        ).values()
+        rows.append([name, f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.2f}x"])
     table(["", "losslab, s", "Tuned loop, s", "Speed over the tuned loop"], rows)
 
 
 def prediction(options, scratch):
     """Whole predict, eval and report commands."""
-    process("-m", "src.train", "trainer.max_epochs=1", "figures=false", f"hydra.run.dir={scratch}/run")
+    quick = ("-m", "src.train", "trainer.max_epochs=1", "figures=false")
+    process(*quick, f"hydra.run.dir={scratch}/run")
+    process(*quick, "experiment=compare_losses", f"hydra.run.dir={scratch}/sweep")
     (scratch / "many").mkdir()
-    for number, digit in enumerate(
-        mnist().data[:10_000].numpy()
-    ):  # dark on white and off centre, as people draw
-        picture = Image.new("L", (48, 48), 255)
+    for number, digit in enumerate(mnist().data[:10_000].numpy()):
+        picture = Image.new("L", (48, 48), 255)  # dark on white and off centre, as people draw
         picture.paste(Image.fromarray(255 - digit).resize((36, 36)), (number % 12, 5))
         picture.save(scratch / f"many/{number}.png")
     photo = np.asarray(picture.resize((4000, 3000), Image.Resampling.BICUBIC))[..., None] * [0.8, 0.75, 0.6]
-    Image.fromarray((photo + np.random.default_rng(0).uniform(0, 30, photo.shape)).astype(np.uint8)).save(
-        scratch / "photo.jpg"
-    )
+    photo += np.random.default_rng(0).uniform(0, 30, photo.shape)
+    Image.fromarray(photo.astype(np.uint8)).save(scratch / "photo.jpg")
 
-    def predict(path):
-        return command(
-            "predict", f"run={scratch}/run", f"input={scratch / path}", f"output={scratch}/out.csv"
-        )[0]
+    predict = partial(command, "predict", f"run={scratch}/run", f"output={scratch}/out.csv")
+    measures = {
+        "`import torch`": partial(process, "-c", "import torch"),
+        "`predict`, one picture": partial(predict, f"input={scratch}/many/0.png"),
+        "`predict`, a 12-megapixel photo": partial(predict, f"input={scratch}/photo.jpg"),
+        "`predict`, 10,000 PNGs": partial(predict, f"input={scratch}/many"),
+        "`eval`, with figures": partial(command, "eval", f"run={scratch}/run"),
+        "`report`, 60 jobs": partial(command, "report", f"run={scratch}/sweep"),
+    }
+    times = {name: seconds for name, (seconds, _) in in_turn(options.rounds, **measures).items()}
+    rows = [[name, f"{s:.2f}", f"{s / times['`import torch`']:.2f}"] for name, s in times.items()]
+    table(["Command", "s", "Times `import torch`"], rows)
 
-    times = in_turn(
-        options.rounds,
-        **{
-            "`import torch`": lambda: process("-c", "import torch")[0],
-            "`predict`, one picture": partial(predict, "many/0.png"),
-            "`predict`, a 12-megapixel photo": partial(predict, "photo.jpg"),
-            "`predict`, 10,000 PNGs": partial(predict, "many"),
-            "`eval`, with figures": lambda: command("eval", f"run={scratch}/run")[0],
-        },
-    )
-    table(
-        ["Command", "s", "Times `import torch`"],
-        [[n, f"{t:.2f}", f"{t / times['`import torch`']:.2f}"] for n, t in times.items()],
-    )
+
+def api(options, scratch):
+    """The Python API, once it is imported."""
+    random, digits, folders = np.random.default_rng(0), mnist().data[:10_000].numpy(), itertools.count()
+    x = random.normal(size=(1_000_000, 50)).astype(np.float32)
+    write_table(scratch / "a.csv", x[:1000], random.integers(10, size=1000))
+
+    def train(*overrides):
+        with contextlib.redirect_stdout(io.StringIO()):
+            return losslab.train(*overrides, "figures=false", f"hydra.run.dir={scratch}/{next(folders)}")
+
+    small = partial(train, "data=table", f"data.path={scratch}/a.csv")
+    pictures, rows = train("trainer.max_epochs=1"), small()
+    calls = {
+        "`train`, a table of 1,000 rows": small,
+        "`load`": partial(losslab.load, pictures.folder),
+        "`predict`, one digit": partial(pictures.predict, digits[0]),
+        "`predict`, an array of 10,000 digits": partial(pictures.predict, digits),
+        "`predict`, one row of 50 columns": partial(rows.predict, x[0]),
+        "`predict`, a million rows": partial(rows.predict, x),
+        "`write_csv` of those, 10 classes": partial(rows.predict(x).write_csv, scratch / "out.csv"),
+    }
+    times = in_turn(options.rounds, **{name: partial(timeit, call, number=1) for name, call in calls.items()})
+    table(["Call", "s"], [[name, f"{seconds:.3f}"] for name, seconds in times.items()])
 
 
 LOAD = """
-import sys
 from losslab.data.splits import Splitter
 from losslab.data.tables.source import load
-load(Splitter(0.15, 0.2), sys.argv[1], None, [], [], "auto", "utf-8", "auto")
+load(Splitter(0.15, 0.2), {!r}, None, [], [], "auto", "utf-8", "auto")
 """
 
 
 def tables(options, scratch):
-    """Loading a CSV file of 50 columns into tensors, beyond loading one of 100 rows."""
-    random, measured = np.random.default_rng(0), {}
+    """Loading a CSV file of 50 columns into tensors. Memory is beyond that for 100 rows."""
+    random, code, measured = np.random.default_rng(0), LOAD.format(str(scratch / "a.csv")), {}
     for count in (100, 100_000, 1_000_000):
-        write_table(
-            scratch / "a.csv",
-            random.normal(size=(count, 50)).astype(np.float32),
-            random.integers(3, size=count),
-        )
-        measured[count] = np.array(
-            in_turn(options.rounds, load=partial(process, "-c", LOAD, scratch / "a.csv"))["load"]
-        )
-    rows = [(count, *(measured[count] - measured[100])) for count in (100_000, 1_000_000)]
-    table(
-        ["Rows", "s", "Peak MB", "Times its float32 size"],
-        [[f"{n:,}", f"{s:.1f}", f"{mb:.0f}", f"{mb / (n * 200e-6):.1f}"] for n, s, mb in rows],
-    )
+        x, y = random.normal(size=(count, 50)).astype(np.float32), random.integers(3, size=count)
+        write_table(scratch / "a.csv", x, y)
+        seconds = in_turn(options.rounds, load=partial(timeit, code, number=1))["load"]
+        measured[count] = seconds, process("-c", code)[1]
+    _, idle = measured.pop(100)
+    rows = [
+        [f"{count:,}", f"{s:.2f}", f"{mb - idle:.0f}", f"{(mb - idle) / (count * 200e-6):.1f}"]
+        for count, (s, mb) in measured.items()
+    ]
+    table(["Rows", "s", "Peak MB", "Times its float32 size"], rows)
 
 
 def write_table(path, x, y):
@@ -217,7 +205,8 @@ def write_table(path, x, y):
 
 
 SECTIONS = {
-    section.__name__: section for section in (epochs, sweeps, commands, fast99, shapes, prediction, tables)
+    section.__name__: section
+    for section in (epochs, sweeps, commands, fast99, shapes, prediction, api, tables)
 }
 
 if __name__ == "__main__":

@@ -50,8 +50,8 @@ def read_inputs(source: Any, encoder: Encoder, encoding: str | None = None, deci
             array = source.detach().cpu().numpy() if isinstance(source, Tensor) else source
             if isinstance(encoder, Pixels):
                 return _pictures(_array_pictures(np.asarray(array), encoder), encoder)
-            columns = np.atleast_2d(np.asarray(array, object)).T
-            source = {str(i): list(column) for i, column in enumerate(columns)}
+            rows = array if isinstance(array, np.ndarray) else np.asarray(array, object)  # keeps mixed types
+            source = {str(i): column for i, column in enumerate(np.atleast_2d(np.asarray(rows)).T)}
 
     from losslab.evaluation.rows import read_rows  # Arrow is not needed for pictures
 

@@ -42,10 +42,11 @@ class Predictions:
         return len(self.input)
 
     def write_csv(self, path: str | Path) -> None:
-        numbers = np.column_stack([self.confidence, self.probabilities]).round(6)
-        rows = zip(self.input, self.prediction, numbers, strict=True)
         header = ["input", "prediction", "confidence", *(f"p_{name}" for name in self.classes)]
-        files.write_csv(Path(path), header, ([name, guess, *values.tolist()] for name, guess, values in rows))
+        numbers = _lines(np.vstack([self.confidence, self.probabilities.T]).round(6))
+        rows = zip(self.input, self.prediction, numbers, strict=True)
+        lines = [files.csv_line(header), *(f"{files.csv_line(texts)},{rest}" for *texts, rest in rows)]
+        files.write(Path(path), "\r\n".join([*lines, ""]))
 
     def write_contact_sheet(self, path: str | Path) -> None:
         """Each of the first pictures beside what the model saw."""
@@ -65,3 +66,14 @@ class Predictions:
         content = io.BytesIO()
         sheet.save(content, "png", compress_level=1)
         files.write(Path(path), content.getvalue())
+
+
+def _lines(columns: np.ndarray) -> list[str]:
+    """As CSV, a NaN being a blank. Arrow spells numbers several times faster than Python."""
+    import pyarrow as pa
+    import pyarrow.csv
+
+    table = pa.table({str(i): pa.array(column, mask=np.isnan(column)) for i, column in enumerate(columns)})
+    content = io.BytesIO()
+    pyarrow.csv.write_csv(table, content, pyarrow.csv.WriteOptions(include_header=False))
+    return content.getvalue().decode().splitlines()

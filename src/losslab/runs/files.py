@@ -1,12 +1,13 @@
 """Writing files so that a reader, or a crash, finds the old content or the new and nothing between."""
 
 import csv
-import io
 import math
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
+from types import SimpleNamespace
 
 
 def write_together(files: Mapping[Path, bytes], durable: bool = False) -> None:
@@ -38,13 +39,15 @@ def write(path: Path, content: bytes | str, durable: bool = False) -> None:
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(map(_cell, header))
-    writer.writerows(map(_cell, row) for row in rows)
-    write(path, text.getvalue())
+    write(path, "".join(csv_line(row) + "\r\n" for row in chain([header], rows)))
 
 
+def csv_line(row: Sequence[object]) -> str:
+    """Without its ending."""
+    return _LINES.writerow(map(_cell, row)).removesuffix("\r\n")
+
+
+_LINES = csv.writer(SimpleNamespace(write=str))  # writerow returns what write does
 _FORMULA = re.compile(r"(?![+-]?([\d.]+([eE][+-]?\d+)?)?$)[=+\-@\t\r]")
 
 

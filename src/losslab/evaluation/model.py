@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import torch
@@ -38,7 +39,13 @@ class Model:
     @torch.no_grad()
     def scores(self, x: Tensor) -> Tensor:
         """Prepared pictures or encoded rows to scores [samples, rows]."""
-        return torch.cat([self.head(self.blueprint.encoder.features(part)) for part in x.split(BATCH)])
+        parts = (self.head(self.blueprint.encoder.features(part)) for part in x.split(BATCH))
+        first = next(parts)
+        # Small results kept between the batches' large temporaries would keep those from being reused.
+        z = first.new_empty(len(x), first.size(1))
+        for place, part in zip(z.split(BATCH), chain([first], parts), strict=True):
+            place.copy_(part)
+        return z
 
     def score(self, split: Split) -> Scored:
         z = self.scores(split.x)

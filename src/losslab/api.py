@@ -74,16 +74,19 @@ def train(*arguments: str, config_dir: str | os.PathLike[str] | None = None) -> 
     """Takes the arguments of `losslab train`. For a sweep, returns its best run by validation."""
     from losslab import build
     from losslab.cli import train as command
+    from losslab.cli.command_line import CommandLine
 
     if not all(isinstance(argument, str) for argument in arguments):
         raise LosslabError('Give each argument as its own string, as in train("model=mlp", "loss=ce").')
+    flags = ["--config-dir", os.fspath(config_dir)] if config_dir else []
+    line = CommandLine.read("train", [*arguments, *flags])
     try:
-        folder = command.train([*arguments, *(["--config-dir", os.fspath(config_dir)] if config_dir else [])])
+        folder = command.train(line)
     except interrupts.Interrupted:
         raise KeyboardInterrupt from None
     finally:
         build.forget_data()
-    return load(folder, config_dir)
+    return load(folder, line.config_dir)
 
 
 def load(path: str | os.PathLike[str], config_dir: str | os.PathLike[str] | None = None) -> Run:

@@ -139,9 +139,12 @@ def trainer_arguments(job: Job, data: Dataset) -> Config:
 
 
 def whole_epochs(job: Job) -> bool:
-    """Whether no flag needs Lightning to see each batch."""
-    trainer = job.config["trainer"]
-    return not several_devices(job) and all(trainer[key] == idle for key, idle in _PER_BATCH.items())
+    """Whether nothing needs Lightning to see each batch, as a user's optimiser may for its closure."""
+    return _stock_optimizer(job) and all(job.config["trainer"][key] == v for key, v in _PER_BATCH.items())
+
+
+def _stock_optimizer(job: Job) -> bool:
+    return job.config["optimizer"]["_target_"] in [f"torch.optim.{kind.__name__}" for kind in _FUSED]
 
 
 def cohort_key(job: Job) -> str | None:
@@ -150,7 +153,7 @@ def cohort_key(job: Job) -> str | None:
     alone = (
         not config["model"]["_target_"].startswith("losslab.")
         or config["model"].get("batch_norm")
-        or config["optimizer"]["_target_"].rpartition(".")[2] not in [kind.__name__ for kind in _FUSED]
+        or not _stock_optimizer(job)
         or config["early_stopping"]["patience"]
         or trainer["gradient_clip_val"]  # one norm, or one loss scale, would tie the members together
         or str(trainer["precision"]) in ("16", "16-mixed")

@@ -31,7 +31,9 @@ def test_every_option_composes_and_names_something_that_takes_its_keys(option):
     )
     assert all(key in RULES or key.endswith("_target_") for key in flatten(job.config))
     for group in set(GROUPS) - {"data"}:
-        assert callable(build.factory(group, job.config[group]))
+        assert build.factory(group, job.config[group]).keywords.keys() == job.config[group].keys() - {
+            "_target_"
+        }
 
 
 @pytest.mark.parametrize(

@@ -58,6 +58,24 @@ def test_the_docs_head_resumes_and_loads_only_with_its_config_dir(capsys):
     assert losslab.load("run", config_dir="my_conf").predict([[1, 1], [1, -1]]).prediction == ["0", "1"]
 
 
+def test_a_head_may_write_to_its_input(train):
+    source = Path("residual.py").read_text()
+    Path("residual.py").write_text(
+        source.replace("x = self.first(x)", "x += self.last.bias; x = self.first(x)")
+    )
+    run = train("--config-dir", "my_conf", "data=xor", "model=residual")
+    assert run.metrics["val/acc"] == max(record["val/acc"] for record in run.history) > 0.9
+
+
+def test_an_optimiser_that_calls_its_closure_again_keeps_to_the_schedule(train):
+    Path("my_conf/optimizer").mkdir()
+    Path("my_conf/optimizer/lbfgs.yaml").write_text("{_target_: torch.optim.LBFGS, lr: 0.1, max_iter: 3}")
+    run = train(
+        "--config-dir", "my_conf", *TINY, "optimizer=lbfgs", "data.batch_size=full", "scheduler.warmup=0"
+    )
+    assert [record["train/lr"] for record in run.history] == [0.1, 0.05]
+
+
 def test_a_loss_that_raises_fails_only_its_own_job(capsys):
     Path("broken.py").write_text(
         "from focal import Focal\nclass Broken(Focal):\n    def terms(*_): return 1 / 0"

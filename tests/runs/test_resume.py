@@ -65,6 +65,12 @@ def test_a_resumed_sweep_ends_as_an_uninterrupted_one(train, out_of_step):
         same_weights(Path("sweep", row["run"]), whole / row["run"])
 
 
+def test_a_sweep_that_another_launcher_started_resumes(train):
+    interrupted(0, "-m", *TINY, "loss=ce,mse", "hydra/launcher=basic", "hydra.sweep.dir=sweep")
+    assert call("train", "resume=sweep") == 0
+    same_weights("sweep/loss-mse", train(*TINY, "loss=mse").folder, tolerance=1e-6)
+
+
 @pytest.mark.parametrize("sweep", [(), ("-m", "seed=0,1")])
 def test_a_finished_folder_is_left_as_it_is_and_never_overwritten(train, sweep, capsys):
     train(*TINY, *sweep)
@@ -110,15 +116,15 @@ def test_a_change_to_the_experiment_is_refused_by_name(stopped, override, capsys
     assert call("train", "resume=run", "trainer.accelerator=auto", *TINY) == 0
 
 
-@pytest.mark.parametrize("group", ["loss", "data", "optimizer"])
-def test_a_stored_target_is_never_imported(stopped, group, monkeypatch, capsys):
+@pytest.mark.parametrize(("group", "eval_code"), [("loss", 0), ("data", 1), ("optimizer", 0)])
+def test_a_stored_target_is_never_imported(stopped, group, eval_code, monkeypatch, capsys):
     Path("planted.py").write_text("open('ran', 'w')\nclass Thing: ...")
     monkeypatch.syspath_prepend(Path.cwd())
     stored = result("run")
     stored["config"][group]["_target_"] = "planted.Thing"
     (stopped / "result.json").write_text(json.dumps(stored))
     assert call("train", "resume=run") == 1 and "never imported" in capsys.readouterr().err
-    assert call("eval", "run=run") == (group == "data") and not Path("ran").exists()
+    assert call("eval", "run=run") == eval_code and not Path("ran").exists()
 
 
 def test_changed_data_is_refused_and_moved_data_is_not(capsys):

@@ -64,6 +64,8 @@ def test_a_whole_epoch_at_once_is_lightnings_own_loop(train, arguments):
     shared = ("data.train_size=500", "data.val_size=100", "model.hidden=[8]", "trainer.max_epochs=2")
     whole, stepwise = (train(*shared, *arguments.split(), *flag) for flag in ([], ["trainer.min_steps=1"]))
     assert build.whole_epochs(whole.result.job) and not build.whole_epochs(stepwise.result.job)
+    for member in whole.folder.parent.glob("loss-*"):
+        same_weights(member, stepwise.folder.parent / member.name)
     same_weights(whole.folder, stepwise.folder)
     assert untimed(whole.history) == untimed(stepwise.history) and steps(whole) == steps(stepwise)
 
@@ -99,6 +101,9 @@ def test_loss_and_rate_change_neither_initial_weights_nor_batch_order(train):
         ("trainer.precision=bf16-mixed trainer.gradient_clip_val=1", 10, 2),
         ("trainer.check_val_every_n_epoch=5", 10, 2),
         ("trainer.precision=bf16-true", 10, 2),
+        ("trainer.max_epochs=9 trainer.min_epochs=4 early_stopping.patience=1 optimizer.lr=1e-9", 20, 4),
+        ("trainer.max_epochs=null early_stopping.patience=2 optimizer.lr=1e-9", 15, 3),
+        ("trainer.detect_anomaly=true trainer.limit_val_batches=1 trainer.num_sanity_val_steps=1", 10, 2),
         ("trainer.val_check_interval=2 trainer.num_sanity_val_steps=2", 10, 2),
     ],
 )

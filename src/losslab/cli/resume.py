@@ -68,7 +68,7 @@ def sweep(folder: Path, line: CommandLine) -> Iterator[SweepPlan | None]:
         terminal.say(f"{terminal.short(folder)} is finished already, and is left as it is.")
         yield None
         return
-    if any(job.folder.name.startswith("job-") for job in jobs):
+    if planned.searched:
         terminal.say("The jobs that the sweeper plugin started will be finished; its search does not go on.")
     with locked(folder):
         yield replace(planned, jobs=jobs, launcher=launcher)

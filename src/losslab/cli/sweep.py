@@ -122,7 +122,7 @@ def launch_batch(
         composer.job(overrides, folder / f"job-{number}") for number, overrides in enumerate(batch, first)
     ]
     with interrupts.deferred():
-        run_jobs(jobs, **options, first=first == 0)
+        run_jobs(jobs, **options, introduce=first == 0)
     for job in jobs:
         terminal.say(f"{job.folder.name}  val/acc {_accuracy(job):.2%}  {' '.join(job.overrides)}")
     return [

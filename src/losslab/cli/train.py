@@ -19,16 +19,15 @@ from losslab.runs.status import record_failure, start
 
 
 def main(arguments: Sequence[str]) -> int:
-    folder = train(arguments)
+    folder = train(CommandLine.read("train", arguments))
     if is_run(folder):
         return int(Result.read(folder).status != "completed")
     # In a sweep, divergence is a finding.
     return int(not all(Result.of(job).finished for job in SweepPlan.read(folder).jobs))
 
 
-def train(arguments: Sequence[str]) -> Path:
+def train(line: CommandLine) -> Path:
     """Returns the run's or the sweep's folder."""
-    line = CommandLine.read("train", arguments)
     if folder := resume.requested_folder(line):
         with _resumable(folder, line):
             _resume(folder, line)

@@ -82,4 +82,4 @@ class Columns:
         return torch.from_numpy(x)
 
     def features(self, x: Tensor) -> Tensor:
-        return x
+        return x.clone()  # a head may write to its input

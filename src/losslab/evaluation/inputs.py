@@ -50,8 +50,8 @@ def read_inputs(source: Any, encoder: Encoder, encoding: str | None = None, deci
             array = source.detach().cpu().numpy() if isinstance(source, Tensor) else source
             if isinstance(encoder, Pixels):
                 return _pictures(_array_pictures(np.asarray(array), encoder), encoder)
-            rows = array if isinstance(array, np.ndarray) else np.asarray(array, object)  # keeps mixed types
-            source = {str(i): column for i, column in enumerate(np.atleast_2d(np.asarray(rows)).T)}
+            rows = np.asarray(array, None if isinstance(array, np.ndarray) else object)  # keeps mixed types
+            source = {str(i): column for i, column in enumerate(np.atleast_2d(rows).T)}
 
     from losslab.evaluation.rows import read_rows  # Arrow is not needed for pictures
 

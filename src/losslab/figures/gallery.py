@@ -29,12 +29,11 @@ Figures = Iterator[tuple[str, Figure]]  # with their files' names
 def draw_run(
     folder: Path, history: Sequence[Record], model: Model, data: Dataset, scores: Mapping[str, Scored]
 ) -> None:
-    """The last split in `scores` is the one shown."""
-    name = next(reversed([*scores]), "train")
-    split = getattr(data, name)
+    """The last split in `scores` is the one shown, or without any the training split."""
+    *_, (name, scored) = (scores or {"train": model.score(data.train)}).items()
     with styled():
         pngs = _write(folder, [("curves", charts.curves(history)), *_of_model(model, data)])
-    pngs |= draw_split(folder, model, split, scores.get(name) or model.score(split), _TITLES[name])
+    pngs |= draw_split(folder, model, getattr(data, name), scored, _TITLES[name])
     summaries = [events.image(f"figures/{name}", png) for name, png in pngs.items()]
     summaries += [events.histogram(f"weights/{name}", values) for name, values in _layers(model).items()]
     events.EventFile(folder, "figures").append((max(0, len(history) - 1), summary) for summary in summaries)

@@ -1,13 +1,13 @@
 """Writing files so that a reader, or a crash, finds the old content or the new and nothing between."""
 
 import csv
+import io
 import math
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
-from types import SimpleNamespace
 
 
 def write_together(files: Mapping[Path, bytes], durable: bool = False) -> None:
@@ -44,10 +44,11 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
 
 def csv_line(row: Sequence[object]) -> str:
     """Without its ending."""
-    return _LINES.writerow(map(_cell, row)).removesuffix("\r\n")
+    line = io.StringIO()
+    csv.writer(line).writerow(map(_cell, row))
+    return line.getvalue().removesuffix("\r\n")
 
 
-_LINES = csv.writer(SimpleNamespace(write=str))  # writerow returns what write does
 _FORMULA = re.compile(r"(?![+-]?([\d.]+([eE][+-]?\d+)?)?$)[=+\-@\t\r]")
 
 

@@ -80,6 +80,7 @@ class SweepPlan:
     arguments: list[str]  # those that reproduce the sweep
     launcher: dict[str, Any]
     jobs: Sequence[Job]
+    searched: bool = False  # whether the jobs are those that a sweeper plugin has started
 
     def write(self) -> None:
         jobs = [vars(job) | {"folder": job.folder.name} for job in self.jobs]
@@ -102,7 +103,7 @@ class SweepPlan:
         jobs += [Result.read(path).job for path in sorted(others)]
         if not jobs:
             raise LosslabError(f"The sweep in {folder} has started no job.")
-        return cls(folder, arguments, launcher, jobs)
+        return cls(folder, arguments, launcher, jobs, searched=not stored["jobs"])
 
 
 def _no_sweep(folder: Path) -> LosslabError:

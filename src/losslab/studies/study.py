@@ -63,7 +63,7 @@ class Setting:
     @property
     def lost(self) -> dict[str, int]:
         """Over its whole grid."""
-        return lost(run for trial in self.trials for run in trial.runs)
+        return count_lost(run for trial in self.trials for run in trial.runs)
 
     @property
     def link(self) -> str:
@@ -199,7 +199,7 @@ class Study:
         return [run for _, run in sorted(ranked, key=lambda entry: entry[0])[:FEATURED]]
 
 
-def lost(runs: Iterable[Result]) -> dict[str, int]:
+def count_lost(runs: Iterable[Result]) -> dict[str, int]:
     """How many of the runs did not complete, by cause."""
     causes = [run.status if run.finished or run.status == "failed" else "unfinished" for run in runs]
     return {cause: causes.count(cause) for cause in ("diverged", "failed", "unfinished")}

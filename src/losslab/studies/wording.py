@@ -2,7 +2,7 @@
 
 import math
 
-from losslab.studies.study import Pair, Panel, Study, lost
+from losslab.studies.study import Pair, Panel, Study, count_lost
 
 RIVALS = 8  # named in a verdict
 _RATE_SENSITIVE = {"loss", "model", "model.link", "optimizer"}
@@ -65,7 +65,7 @@ def caveats(study: Study) -> list[str]:
             if 0 < len(trial.completed) < len(trial.runs):
                 share = f"{len(trial.completed)} of {len(trial.runs)}"
                 found.append(f"{name}: its means cover only the {share} runs that completed.")
-    if counts := counted(lost(study.runs)):
+    if counts := counted(count_lost(study.runs)):
         found.append(f"Of {len(study.runs)} runs, {' and '.join(counts)}.")
     return found
 

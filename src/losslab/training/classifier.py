@@ -1,11 +1,11 @@
 """The LightningModule. It trains a cohort of heads on the same batches; a single run is a cohort of one.
 
 Lightning's hooks cost as much as a small step's arithmetic. So where no flag needs Lightning to see
-each batch, `training_step` is handed a whole epoch, and optimises manually. The weights are the same.
+each batch, `training_step` is handed a whole epoch, and optimises manually. The weights are the same,
+but Lightning's batch hooks then run once an epoch, its optimiser hooks never, and `global_step` stays 0.
 """
 
 import copy
-import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
@@ -48,7 +48,7 @@ class Classifier(LightningModule):
         self.validation: dict[str, list[float]] = {}
 
     def __setattr__(self, name: str, value: Any) -> None:
-        # Lightning sets this one forty times a step, and nn.Module's checks add up to a tenth of it.
+        # Lightning sets this one forty times a batch, and nn.Module's checks add up to a tenth of it.
         (object if name == "_current_fx_name" else LightningModule).__setattr__(self, name, value)
 
     def training_step(self, batches: Batch | Loader, batch_idx: int) -> Tensor | None:
@@ -101,12 +101,13 @@ class Classifier(LightningModule):
         return optimizer
 
     def on_train_start(self) -> None:
-        steps = self.trainer.estimated_stepping_batches * (self.steps_at_once or 1)
-        self.pace.steps = steps if steps >= 0 else math.inf
+        self.pace.steps = self.trainer.estimated_stepping_batches * (self.steps_at_once or 1)
         self.clock = time.perf_counter()
 
     def on_before_optimizer_step(self, optimizer: Optimizer) -> None:
-        step = self.pace.take_step()
+        # An optimiser that calls its closure again, as L-BFGS does, comes here several times a step.
+        step = self.global_step if self.automatic_optimization else self.pace.step
+        self.pace.take(step)
         for settings, group in zip(optimizer.param_groups, self.groups, strict=True):
             settings["lr"] = group[0].lr * self.pace.share
         every = self.trainer.log_every_n_steps  # type: ignore[attr-defined]

@@ -88,7 +88,7 @@ def _members(results: Sequence[Result], data: Dataset) -> list[Member]:
 
 
 def _modules(job: Job, members: list[Member], data: Dataset, processes: int) -> tuple[Classifier, DataModule]:
-    batching, whole = build.batching(job, data, processes), build.whole_epochs(job)
+    batching, whole = build.batching(job, data, processes), processes == 1 and build.whole_epochs(job)
     module = Classifier(members, build.optimizer(job), build.schedule(job), len(batching) if whole else None)
     load, augment = partial(build.dataset, job), build.augment(job, data)
     return module, DataModule(load, batching, augment, job.config["seed"], module.pace.progress, whole)

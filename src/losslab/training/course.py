@@ -1,6 +1,6 @@
 """Where training starts from, when it stops, and when it is saved.
 
-This is one callback and not three, because each adds some 30 µs to every step.
+This is one callback and not three, because each adds some 30 µs to every batch that Lightning sees.
 """
 
 from dataclasses import dataclass

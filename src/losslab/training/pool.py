@@ -23,12 +23,9 @@ from losslab.runs.status import record_failure
 
 
 def run_jobs(
-    jobs: Sequence[Job], workers: int | str, cohort_size: int, cohort_megabytes: int, first: bool = True
+    jobs: Sequence[Job], workers: int | str, cohort_size: int, cohort_megabytes: int, introduce: bool = True
 ) -> None:
-    """Finish the unfinished jobs. Each one's folder says how it went.
-
-    A search brings its jobs in batches, and only the `first` says how the data was read.
-    """
+    """Finish the unfinished jobs. Each one's folder says how it went."""
     queue: deque[list[Job]] = deque()
     helpers: list[_Helper] = []
     try:
@@ -38,7 +35,7 @@ def run_jobs(
         from losslab.training.plan import plan
 
         planned = plan(jobs, workers, cohort_size, cohort_megabytes)
-        for note in planned.notes if first else []:
+        for note in planned.notes if introduce else []:
             terminal.say(note)
         helpers += [_Helper(number, queue) for number in range(len(helpers) + 1, planned.workers)]
         unfinished = ([job for job in cohort if not Result.of(job).finished] for cohort in planned.cohorts)

@@ -19,10 +19,8 @@ class Pace:
     steps: float = math.inf
     share: float = 1.0  # of the full rate, in the latest step
 
-    def take_step(self) -> int:
-        self.share = self.schedule(self.step, self.steps)
-        self.step += 1
-        return self.step - 1
+    def take(self, step: int) -> None:
+        self.share, self.step = self.schedule(step, self.steps), step + 1
 
     def progress(self) -> float:
         return self.step / self.steps

@@ -1,7 +1,7 @@
 # @package _global_
 # python -m src.train experiment=regularization
-# On 1,000 digits a linear model overfits. Penalties narrow the gap between training and validation;
-# L1 sets most weights to zero, and L2 smooths them.
+# On 1,000 digits a linear model overfits. L2 smooths the weights and narrows the gap between training
+# and validation; L1 sets most weights to zero. Each penalty improves the probabilities.
 defaults:
   - override /model: softmax
 

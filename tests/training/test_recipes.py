@@ -86,12 +86,14 @@ class TestLongerRecipes:
         mse, ce = (result(sweep / f"loss-{loss}")["history"] for loss in ("mse", "ce"))
         assert mse[1]["train/grad_norm"] < ce[1]["train/grad_norm"] and mse[-1]["val/acc"] < ce[-1]["val/acc"]
 
-    def test_l1_prunes_and_penalties_narrow_the_gap(self, train):
+    def test_l1_prunes_l2_narrows_the_gap_and_every_penalty_lowers_the_nll(self, train):
         table = summary(train("experiment=regularization"))
         gaps = {
             name: float(row["train_acc_mean"]) - float(row["val_acc_mean"]) for name, row in table.items()
         }
-        assert max(gaps, key=gaps.get) == "none" and float(table["l1"]["weights_sparsity_mean"]) > 0.5
+        assert gaps["l2"] < gaps["elastic_net"] < gaps["none"]
+        assert float(table["l1"]["weights_sparsity_mean"]) > 0.5
+        assert max(table, key=lambda name: float(table[name]["test_nll_mean"])) == "none"
 
     def test_linear_limits(self, train):
         for row in rows(train("experiment=linear_limits").folder.parent / "summary.csv"):

@@ -65,8 +65,9 @@ def report(folder: Path, compare: Config | None = None, trusted: Sequence[Job] =
 
 def _draw(job: Job, history: Sequence[Record]) -> None:
     from losslab import build
-    from losslab.evaluation.assess import score_splits
     from losslab.figures.gallery import draw_run
+    from losslab.runs.scores import read_scores
 
     (model, _), data = build.best_model(job), build.dataset(job)
-    draw_run(job.folder, history, model, data, score_splits(model, data))
+    scores = {split: scored for split in ("val", "test") if (scored := read_scores(job.folder, split))}
+    draw_run(job.folder, history, model, data, scores)

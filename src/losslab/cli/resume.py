@@ -16,7 +16,7 @@ from losslab.cli.quoting import quote_override
 from losslab.cli.shipped import default_launcher
 from losslab.cli.trust import require_trusted
 from losslab.errors import LosslabError
-from losslab.runs.folders import REPORT, SWEEP, SweepPlan, locked
+from losslab.runs.folders import REPORT, SweepPlan, is_sweep, locked
 from losslab.runs.job import Job, override_key, varying
 from losslab.runs.result import RESULT, Result
 
@@ -46,7 +46,7 @@ def run(folder: Path, line: CommandLine) -> Iterator[Job | None]:
         yield None
         return
     with ExitStack() as locks:
-        for held in [folder.parent, folder] if (folder.parent / SWEEP).exists() else [folder]:
+        for held in [folder.parent, folder] if is_sweep(folder.parent) else [folder]:
             locks.enter_context(locked(held))
         yield job
 

@@ -12,7 +12,7 @@ from losslab.cli.command_line import CommandLine
 from losslab.cli.compose import parse, to_path
 from losslab.cli.quoting import FOLDER_KEYS
 from losslab.errors import LosslabError
-from losslab.runs.folders import SWEEP, SweepPlan, claimed, is_run
+from losslab.runs.folders import SweepPlan, claimed, is_run, is_sweep
 from losslab.runs.job import Job, override_key
 from losslab.runs.result import Result
 from losslab.runs.status import record_failure, start
@@ -82,7 +82,7 @@ def _resumable(folder: Path, line: CommandLine) -> Iterator[None]:
         with interrupts.deferred():
             yield
     except interrupts.Interrupted:
-        if is_run(folder) or (folder / SWEEP).exists():
+        if is_run(folder) or is_sweep(folder):
             flags = ["--config-dir", line.config_dir] if line.config_dir else []
             command = terminal.command("train", f"resume={terminal.short(folder)}", *flags)
             terminal.say(f"Interrupted. Continue with: {command}")

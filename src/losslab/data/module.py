@@ -68,7 +68,7 @@ class DataModule(LightningDataModule):
                     yield Batch(features, labels, len(rows))
                 else:
                     parts = zip(features.split(size), labels.split(size), strict=True)
-                    yield from (Batch(a.clone(), b, len(b)) for a, b in parts)  # a head may write to it
+                    yield from (Batch(a, b, len(b)) for a, b in parts)
 
         epoch = Loader(batches, len(self.batching))
         return Loader(lambda: iter([epoch]), 1) if self.whole_epochs else epoch

@@ -42,7 +42,7 @@ class Single(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         if not self.built_in:
-            return self.head(x).T[None]
+            return self.head(x.clone()).T[None]  # it may write to x, which can be a view of several batches
         return _scores(self.layers, self.tensors, x, self.training).unsqueeze(0)
 
     def by_member(self) -> list[Sequence[Tensor]]:

@@ -91,7 +91,7 @@ class SweepPlan:
     @classmethod
     def read(cls, folder: Path) -> "SweepPlan":
         """The planned jobs, then any other runs in the folder."""
-        if not (folder / SWEEP).is_file():  # a report on any other folder could replace the user's files
+        if not is_sweep(folder):  # a report on any other folder could replace the user's files
             raise _no_sweep(folder)
         stored = read_json(folder / SWEEP)
         try:
@@ -110,10 +110,14 @@ def _no_sweep(folder: Path) -> LosslabError:
     if not folder.exists():
         return LosslabError(f"{folder} does not exist.")
     near = [*folder.parents[:2], *sorted(folder.glob("*/"), reverse=True)]
-    meant = next((path for path in near if is_run(path) or (path / SWEEP).exists()), None)
+    meant = next((path for path in near if is_run(path) or is_sweep(path)), None)
     hint = f" Did you mean {meant}?" if meant else ""
     return LosslabError(f"{folder} is not the folder of a run or of a sweep.{hint}")
 
 
 def is_run(folder: Path) -> bool:
     return (folder / RESULT).exists()
+
+
+def is_sweep(folder: Path) -> bool:
+    return (folder / SWEEP).is_file()

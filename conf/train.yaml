@@ -3,11 +3,11 @@ defaults:
   - _self_
   - model: mlp
   - loss: ce
-  - penalty: none
+  - penalty: auto
   - optimizer: adamw
   - scheduler: warmup_decay
+  - optional table_defaults@_global_: null # data=table chooses them
   - data: mnist
-  - optional suited: ${data}_${model}_${optimizer} # defaults that hold for one combination only
   - experiment: null
   - override hydra/launcher: cohort
 
@@ -15,12 +15,18 @@ seed: 0 # decides initial weights, batch order, dropout and augmentation; never 
 resume: null # a run or sweep folder to continue
 figures: true # a single run draws its figures; a sweep draws those of the runs it features
 
+# What checkpoints, tuning and the verdict go by: acc, balanced_acc, f1, auc, nll or brier.
+metric: auto # acc, or balanced_acc where one class has three times the samples of another
+
+loss:
+  class_weight: null # balanced, or a weight for each class: [1,20] or {ok:1,fraud:20}
+
 # Lightning's own arguments, with Lightning's meaning.
 trainer:
   accelerator: auto # auto, gpu, mps or cpu
   devices: 1 # more than one shares each batch out with DDP
   strategy: auto
-  precision: 32-true
+  precision: 32-true # auto is bf16-mixed where the device has instructions for it
   max_epochs: 10
   min_epochs: null
   max_steps: -1
@@ -43,7 +49,8 @@ trainer:
 
 early_stopping:
   patience: null # stop after this many validated epochs without a new best
-  monitor: val/acc # val/acc or val/loss
+  # What a best epoch is best in, for the kept checkpoint too: val/loss, or val/ and a metric.
+  monitor: auto # the metric; where validation data are too few to count hits, the Brier score
 
 # Random warps of training pictures. Each value is the largest change, in either direction.
 augment:
@@ -57,7 +64,7 @@ augment:
 
 # How a sweep is read. Seeds are always repeats.
 compare:
-  tune: [optimizer.lr] # chosen for each setting by mean validation accuracy
+  tune: [optimizer.lr] # chosen for each setting by its mean validation metric
   within: [] # settings are compared only where these keys agree
 
 hydra:

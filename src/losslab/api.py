@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +15,9 @@ from losslab.evaluation.inputs import read_inputs
 from losslab.evaluation.model import Model
 from losslab.evaluation.predictions import Predictions
 from losslab.models.heads import HEADS
-from losslab.runs.checkpoints import BEST, Blueprint, Checkpoint
-from losslab.runs.folders import SweepPlan, is_run
-from losslab.runs.job import Config
+from losslab.runs.checkpoints import Blueprint, Checkpoint
+from losslab.runs.folders import BEST, SweepPlan, is_run
+from losslab.runs.job import Config, varying
 from losslab.runs.result import Record, Result
 
 
@@ -26,6 +26,7 @@ class Run:
     checkpoint: Path
     result: Result | None = field(repr=False)  # None for a checkpoint away from its run folder
     model: Model = field(repr=False)
+    refusal: str | None = field(default=None, repr=False)  # why it must not be used to predict
 
     @property
     def folder(self) -> Path | None:
@@ -57,21 +58,20 @@ class Run:
         return self.model.head
 
     def require_usable(self) -> None:
-        if self.status == "diverged":
-            raise LosslabError(f"{self.folder} diverged, so it has no model to use.")
+        if self.refusal:
+            raise LosslabError(self.refusal)
 
     def predict(self, source: Any, encoding: str | None = None, decimal: str = "auto") -> Predictions:
         """For a path (picture, folder or table), Pillow pictures, an array or a data frame."""
         self.require_usable()
         check_value("data.encoding", encoding or "utf-8")
         check_value("data.decimal", decimal)
-        return Predictions.make(
-            self.model, read_inputs(source, self.model.blueprint.encoder, encoding, decimal)
-        )
+        return Predictions.make(self.model, read_inputs(source, self.model.blueprint, encoding, decimal))
 
 
 def train(*arguments: str, config_dir: str | os.PathLike[str] | None = None) -> Run:
-    """Takes the arguments of `losslab train`. For a sweep, returns its best run by validation."""
+    """Takes the arguments of `losslab train`. For a sweep, returns its best run by validation. If it has
+    none, the run that comes back shows where the sweep is, and refuses to predict."""
     from losslab import build
     from losslab.cli import train as command
     from losslab.cli.command_line import CommandLine
@@ -86,7 +86,10 @@ def train(*arguments: str, config_dir: str | os.PathLike[str] | None = None) -> 
         raise KeyboardInterrupt from None
     finally:
         build.forget_data()
-    return load(folder, line.config_dir)
+    if is_run(folder):
+        return load(folder, line.config_dir)
+    result, refusal = _best_run(folder)
+    return replace(load(result.job.folder, line.config_dir), refusal=refusal)
 
 
 def load(path: str | os.PathLike[str], config_dir: str | os.PathLike[str] | None = None) -> Run:
@@ -96,19 +99,35 @@ def load(path: str | os.PathLike[str], config_dir: str | os.PathLike[str] | None
         folder = path.parent.parent
         result = Result.read(folder) if path.parent.name == BEST.parent.name and is_run(folder) else None
     else:
-        result = Result.read(path) if is_run(path) else _best_run(path)
+        result, refusal = (Result.read(path), None) if is_run(path) else _best_run(path)
+        if refusal:
+            raise LosslabError(refusal)
         path = result.job.folder / BEST
         if not path.exists():
             raise LosslabError(f"{result.job.folder} has no checkpoint; its status is {result.status}.")
     checkpoint = Checkpoint.read(path)
-    return Run(path, result, Model.restore(checkpoint, _head_class(checkpoint.blueprint, path, config_dir)))
+    model = Model.restore(checkpoint, _head_class(checkpoint.blueprint, path, config_dir))
+    diverged = result and result.status == "diverged"
+    return Run(
+        path, result, model, f"{path.parents[1]} diverged, so it has no model to use." if diverged else None
+    )
 
 
-def _best_run(sweep: Path) -> Result:
-    completed = [run for run in map(Result.of, SweepPlan.read(sweep).jobs) if run.status == "completed"]
-    if not completed:
-        raise LosslabError(f"No run in {sweep} has completed.")
-    return max(completed, key=lambda run: run.metrics.get("val/acc", 0))
+def _best_run(sweep: Path) -> tuple[Result, str | None]:
+    """Or the first run, and why there is no best."""
+    from losslab.runs.damage import examined, intact
+    from losslab.studies.trials import NoBestRun, best_runs, trials_of
+
+    jobs = SweepPlan.read(sweep).jobs
+    trials = trials_of(map(examined, jobs), varying(jobs))
+    try:
+        runs = best_runs(trials)
+    except NoBestRun as reason:
+        if not (runs := [run for trial in trials for run in trial.completed]):
+            raise LosslabError(f"No run in {sweep} has completed.") from None
+        advice = f"Name one job's folder, such as {runs[0].job.folder}."
+        return runs[0], f"The sweep in {sweep} has no best run, as {reason}. {advice}"
+    return next((run for run in runs if intact(run.job.folder / BEST)), runs[0]), None
 
 
 def _head_class(blueprint: Blueprint, path: Path, config_dir: Any) -> Callable[..., nn.Module]:

@@ -26,8 +26,9 @@ def short(path: Path) -> str:
 
 
 def printable(text: str) -> str:
-    """Spell out control characters, and the bytes of file names that are not Unicode."""
-    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", lambda match: ascii(match[0])[1:-1], text)
+    """Spell out control characters, and what the terminal's encoding lacks."""
+    text = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: ascii(match[0])[1:-1], text)
+    return text.encode(console.encoding, "backslashreplace").decode(console.encoding)
 
 
 def say(text: str = "", style: str | None = None) -> None:

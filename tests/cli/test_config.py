@@ -20,7 +20,7 @@ from losslab.runs.job import flatten
 OPTIONS = [
     f"{path.parent.name}={path.stem}"
     for path in sorted(CONF.glob("*/*.yaml"))
-    if path.parent.name != "suited"
+    if path.parent.name != "table_defaults"
 ]
 
 
@@ -31,9 +31,8 @@ def test_every_option_composes_and_names_something_that_takes_its_keys(option):
     )
     assert all(key in RULES or key.endswith("_target_") for key in flatten(job.config))
     for group in set(GROUPS) - {"data"}:
-        assert build.factory(group, job.config[group]).keywords.keys() == job.config[group].keys() - {
-            "_target_"
-        }
+        settings = {key: value for key, value in job.config[group].items() if key != "class_weight"}
+        assert build.factory(group, settings).keywords.keys() == settings.keys() - {"_target_"}
 
 
 @pytest.mark.parametrize(
@@ -74,6 +73,13 @@ def test_every_option_composes_and_names_something_that_takes_its_keys(option):
         ("data=xor augment.shift=1", "augment warps pictures"),
         ("data=xor trainer.limit_train_batches=0.001", "limit_train_batches"),
         ("data=xor trainer.val_check_interval=1000", "val_check_interval"),
+        ("metric=accuracy", "Did you mean 'acc'?"),
+        ("loss.class_weight=[0,0]", "a weight from 0 up for each class"),
+        ("data=xor loss.class_weight=[1,2,3]", "3 weights for 2 classes: 0, 1"),
+        ("data=xor loss.class_weight={2:5}", "there is no class '2'"),
+        ("data=xor data.val_size=0 early_stopping.monitor=val/loss", "needs validation data"),
+        ("data=xor trainer.limit_val_batches=0 early_stopping.patience=1", "needs validation data"),
+        (f"data=xor model.hidden=[{','.join(['16384'] * 200)}]", "GB of memory"),
         ("resume=absent", "absent does not exist"),
     ],
 )

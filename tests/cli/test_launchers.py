@@ -64,6 +64,46 @@ def test_a_sweeper_plugin_maximises_validation_accuracy(tmp_path):
     )
 
 
+FATED = """
+import os, signal
+from pathlib import Path
+from losslab.models.losses import CrossEntropy
+
+class Fated(CrossEntropy):
+    def __init__(self, signal):
+        self.signal, self.calls = signal, 0
+    def terms(self, z, t, link):
+        self.calls += 1
+        mark = Path(__file__).with_name(self.signal)
+        if self.calls == 8 and not mark.exists():  # in the second epoch, once
+            mark.touch()
+            os.kill(os.getpid(), getattr(signal, self.signal))
+        return super().terms(z, t, link)
+"""
+
+
+def test_a_killed_submitit_job_is_named_and_a_requeued_one_goes_on(train, tmp_path):
+    Path("fated.py").write_text(FATED)
+    Path("conf/loss").mkdir(parents=True)
+    Path("conf/loss/fated.yaml").write_text("{_target_: fated.Fated, signal: none}")
+    options = ("--config-dir", tmp_path / "conf", "hydra/launcher=submitit_local")
+    arguments = (
+        "-m",
+        *TINY,
+        "figures=false",
+        "trainer.accelerator=cpu",
+        "loss=fated",
+        "loss.signal=SIGKILL,SIGUSR2",
+    )
+    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    code, _, errors = execute("train", *arguments, *options, f"hydra.sweep.dir={tmp_path}/s", env=environment)
+    assert code == 1 and errors.count("\n") == 1 and "SIGKILL failed: It was killed" in errors
+    assert [row["status"] for row in rows("s/runs.csv")] == ["failed", "completed"] and Path(
+        "SIGUSR2"
+    ).exists()
+    same_weights("s/loss.signal-SIGUSR2", train(*TINY).folder)
+
+
 SLURM_CONF = """
 ClusterName=test
 SlurmctldHost={host}(127.0.0.1)

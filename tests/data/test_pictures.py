@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,9 @@ DIGITS = Pixels((1, 28, 28), digits=True)
 
 def seen(picture, name="a.png", **options):
     picture.save(name, **options)
-    return fitted(opened(Path(name), DIGITS), DIGITS)
+    found = fitted(opened(Path(name), DIGITS), DIGITS, several=True)
+    assert len(found) <= 1
+    return found[0] if found else None
 
 
 def on_a_desk():
@@ -131,6 +134,37 @@ def test_split_folders_are_not_taken_for_classes(pictures):
     (pictures / "blue").rename(pictures / "Valid")
     with pytest.raises(LosslabError, match="splits and not classes"):
         folder.load(Splitter(), str(pictures), 8, "rgb", False)
+
+
+def test_the_owners_splits_are_used_and_other_folders_left_out(pictures):
+    for part in ("Training", "test_set"):
+        shutil.copytree(pictures, f"data/{part}")
+    shutil.rmtree("data/test_set/red/more")
+    shutil.copytree(pictures / "red", "data/to_predict")
+    data = folder.load(Splitter(0.2, 0.2), "data", 8, "rgb", False)
+    assert data.classes == ["blue", "red"] and "to_predict/" in " ".join(data.notes)
+    assert (len(data.train), len(data.val), data.test.y.tolist()) == (16, 4, [0] * 10 + [1] * 5)
+
+
+def test_a_class_may_be_called_train(pictures):
+    (pictures / "red").rename(pictures / "train")
+    assert folder.load(Splitter(), str(pictures), 8, "rgb", False).classes == ["blue", "train"]
+
+
+def test_copies_of_a_picture_stay_in_one_split():
+    for i, noise in enumerate(np.random.RandomState(0).randint(256, size=(40, 4, 4), dtype=np.uint8)):
+        Path(f"set/{i % 2}").mkdir(parents=True, exist_ok=True)
+        for name in (f"{i}.png", f"{i} copy.png"):
+            Image.fromarray(noise).save(f"set/{i % 2}/{name}")
+    data = folder.load(Splitter(0.15, 0.2), "set", 4, "gray", False)
+    assert len(data.test) == 16 and len(data.test.x.unique(dim=0)) == 8
+
+
+def test_a_broken_zero_is_one_digit():
+    picture = Image.new("L", (200, 200), 255)
+    for start, end in [(100, 260), (280, 80)]:
+        ImageDraw.Draw(picture).arc((55, 30, 145, 170), start, end, 0, 9)
+    assert seen(picture) is not None
 
 
 def test_a_square_zero_is_no_frame():

@@ -177,6 +177,7 @@ def test_preprocessing_is_fitted_on_training_rows_only():
     length, _, colour, _ = data.encoder.columns
     assert (length.mean, length.std) == (pytest.approx(lengths.mean()), pytest.approx(lengths.std(ddof=0)))
     assert colour.categories == ["blå", "dark green", "red"]
+    assert data.test.x[0, 0] == pytest.approx(6)  # deviations, at the most
     assert data.test.x[0, 2:5].tolist() == [0, 0, 0] and data.train.x.isfinite().all()
 
 

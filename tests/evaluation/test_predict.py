@@ -1,3 +1,4 @@
+import errno
 import shutil
 import subprocess
 import sys
@@ -10,12 +11,14 @@ import torch
 from PIL import Image
 from sklearn import datasets
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 
 import losslab
 from commands import ROOT, TINY, call, rows
 from losslab import build
 from losslab.errors import LosslabError
-from samples import HEADER, animals, mnist_test_set, save, seven
+from losslab.runs import files
+from samples import HEADER, animals, mnist_test_set, photographed, save, seven
 
 
 @pytest.fixture(scope="module")
@@ -50,6 +53,46 @@ def test_a_folder_with_a_blank_and_a_broken_picture(mnist_run, capsys):
     )
     assert (blank["prediction"], blank["confidence"]) == ("blank", "")
     assert "broken.jpg" in capsys.readouterr().err and Image.open("out.contact-sheet.png").width > 300
+
+
+@pytest.mark.parametrize(("gap", "slope", "light"), [(60, 0, False), (6, 0, False), (20, 12, True)])
+def test_several_digits_are_read_as_the_number(mnist_run, gap, slope, light):
+    picture, left = Image.new("RGB", (620, 240), "white"), 40
+    for place, digit in enumerate(mnist_test_set()[0][[0, 1, 2, 3, 4]]):
+        digit = Image.fromarray(digit[:, digit.any(0)])
+        digit = digit.resize((4 * digit.width, 4 * digit.height), Image.Resampling.BICUBIC)
+        picture.paste("black", (left, 40 + slope * place), digit)
+        left += digit.width + gap
+    (photographed(picture) if light else picture).save("a.png")
+    found = mnist_run.predict(["a.png", seven(), Image.new("L", (9, 9))])
+    assert found.prediction == ["72104", "7", "blank"] and 0 < found.confidence[0] < 1
+    assert call("predict", f"run={mnist_run.folder}", "input=a.png", "output=a.csv") == 0
+    assert rows("a.csv")[0]["prediction"] == "72104"
+
+
+def test_every_row_of_a_file_gets_a_prediction(table_run):
+    Path("a.csv").write_text("length,mass,colour,wild\n6,1,red,true\n,,,\n\n0,1,red,true\n,,,\n\n")
+    found = table_run.predict("a.csv")
+    assert found.input == [1, 2, 3, 4] and (found.prediction[0], found.prediction[2]) == ("emu", "cat")
+
+
+def test_a_huge_cell_gives_finite_probabilities_and_is_named(table_run, train):
+    for run, row in [(table_run, [1e39, -1e300, "red", True]), (train(*TINY), [1e39, -1e300])]:
+        found = run.predict([row])
+        assert found.probabilities.sum() == pytest.approx(1) and "(1e+39)" in found.seen.notes[0]
+
+
+def test_eval_of_a_read_only_run_draws_elsewhere(train, monkeypatch, capsys):
+    run, write = train(*TINY), files.write_together
+
+    def refusing(contents, durable=False):
+        if any(path.is_relative_to(run.folder) for path in contents):
+            raise OSError(errno.EROFS, "Read-only file system")
+        write(contents, durable)
+
+    monkeypatch.setattr(files, "write_together", refusing)
+    assert call("eval", f"run={run.folder}") == 0 and any(Path("outputs").glob("*/figures/regions.png"))
+    assert f"test/acc {run.metrics['test/acc']:.2%}" in capsys.readouterr().out
 
 
 def test_a_checkpoint_alone_predicts_without_lightning(mnist_run, tmp_path):
@@ -172,6 +215,16 @@ def test_the_api_leaves_the_callers_random_state_alone_and_rereads_files(train):
     save("a.csv", [HEADER, *animals(45)])
     assert train("data=table", "data.path=a.csv", "trainer.max_epochs=1").metrics["test/count"] == 9
     assert torch.equal(state, torch.get_rng_state())
+
+
+def test_a_linear_head_on_a_wide_table_is_no_surer_than_logistic_regression(train):
+    random = np.random.RandomState(1)
+    x = random.normal(size=(200, 1000)).round(2)
+    pd.DataFrame(x).add_prefix("g").assign(y=x[:, :5].sum(1) > 0).to_csv("a.csv", index=False)
+    run = train("data=table", "data.path=a.csv", "model=softmax")
+    data = build.dataset(run.result.job)
+    theirs = LogisticRegression().fit(data.train.x, data.train.y).predict_proba(data.test.x)
+    assert run.metrics["test/nll"] <= log_loss(data.test.y, theirs) + 0.03
 
 
 @pytest.mark.parametrize("loader", [datasets.load_iris, datasets.load_wine])

@@ -2,11 +2,12 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
 import losslab
-from commands import call, result, rows
+from commands import call, result, rows, same_weights
 from losslab.errors import LosslabError
 from losslab.runs import files
 from samples import seven
@@ -38,6 +39,30 @@ def test_format_1_checkpoints_predict_by_themselves(old):
     assert losslab.load(old / "table.ckpt").predict(row).prediction == ["dog"]
 
 
+@pytest.mark.parametrize("source", ["quirks.csv", "repeats.csv", "types.parquet"])
+def test_a_format_1_table_run_repeats_its_numbers(old, source, capsys):
+    """Today's rules would choose another label, other rows, other columns and another scaling."""
+    table = old / "tables" / source
+    folder = table.with_suffix("")
+    metrics, stored = result(folder)["metrics"], np.load(folder / "scores.npz")
+    assert call("eval", f"run={folder}", f"data.path={table}") == 0
+    out = capsys.readouterr().out
+    for split in ("val", "test"):
+        assert f"{metrics[f'{split}/acc']:.2%} (" in out and f"nll {metrics[f'{split}/nll']:.4f}" in out
+    probabilities = losslab.load(folder).predict(table).probabilities[stored["test_rows"]]
+    np.testing.assert_allclose(probabilities, torch.from_numpy(stored["test_scores"]).softmax(1), atol=1e-6)
+
+
+def test_an_interrupted_format_1_sweep_ends_as_it_would_have(old):
+    assert call("train", "resume=old/tables/stopped", "data.path=old/tables/repeats.csv") == 0
+    for job in ("seed-0", "seed-1"):  # one had started, and one had not
+        resumed, whole = old / "tables/stopped" / job, old / "tables/whole" / job
+        for name in ("best", "last"):
+            same_weights(resumed, whole, name, tolerance=1e-4)
+        assert result(resumed)["metrics"]["epoch"] == result(whole)["metrics"]["epoch"]
+        assert call("eval", f"run={resumed}") == 0
+
+
 class Planted:
     def __reduce__(self):
         return open, ("ran", "w")
@@ -55,7 +80,7 @@ def flipped(content):
         (lambda path: path.write_text(""), "not a checkpoint"),
         (lambda path: torch.save({"state_dict": {}}, path), "not written by losslab"),
         (lambda path: torch.save({"format": 1}, path), "not written by losslab"),
-        (lambda path: torch.save(torch.load(path) | {"format": 2}, path), "format 2, newer"),
+        (lambda path: torch.save(torch.load(path) | {"format": 99}, path), "format 99, newer"),
         (lambda path: torch.save(torch.load(path) | {"extra": Planted()}, path), "pickled object"),
     ],
 )
@@ -75,7 +100,7 @@ def test_a_checkpoints_head_is_never_imported(old):
 
 
 def test_a_newer_result_is_refused(old):
-    (old / "sweep/seed-0/result.json").write_text(json.dumps({"format": 2}))
+    (old / "sweep/seed-0/result.json").write_text(json.dumps({"format": 99}))
     with pytest.raises(LosslabError, match="Upgrade losslab"):
         losslab.load(old / "sweep/seed-0")
 

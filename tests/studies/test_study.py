@@ -1,12 +1,16 @@
 import html
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn import datasets
 
-from commands import call, rows
+import losslab
+from commands import TINY, call, contents, result, rows, same_weights
 from losslab.cli.compose import Composer
+from losslab.errors import LosslabError
 from losslab.runs.folders import SweepPlan
 from losslab.runs.result import Result
 from losslab.runs.scores import Scored, write_scores
@@ -27,10 +31,9 @@ def made_up():
         history = [
             {"epoch": i, "val/acc": accuracy, "seconds": 1.0} for i, accuracy in enumerate([0.9 * val, val])
         ]
-        Result(job, status, metrics, history, {"data_checksum": checksum}, "softmax").write()
-        write_scores(
-            folder, {"test": Scored(np.eye(2)[1 * correct], 1 * correct, np.ones(1000, int), np.arange(1000))}
-        )
+        Result(job, status, metrics, history, {"data_checksum": checksum}, "softmax", "acc").write()
+        scored = Scored(np.eye(2)[1 * correct], 1 * correct, np.ones(1000, int), np.arange(1000))
+        write_scores(folder, {"val": scored, "test": scored})
 
     return write
 
@@ -110,3 +113,115 @@ def test_different_test_sets_are_never_compared(made_up, capsys):
         made_up(0.9, 0.9, "data=xor", f"seed={seed}", checksum="a")
         made_up(0.5, 0.5, "data=rings", f"seed={seed}", checksum="b")
     assert "better" not in report(capsys)[0]
+
+
+def test_of_many_settings_only_the_leader_is_set_against_the_others(made_up, capsys):
+    for width in range(1, 21):
+        for seed in range(2):
+            made_up(0.9, 0.5 + width / 100, f"model.hidden=[{width}]", f"seed={seed}")
+    report(capsys)
+    page = Path("sweep/report.html").read_text()
+    assert "The 19 pairs" in page and "model.hidden=[20] has the highest" in page
+
+
+def test_the_sweep_stands_for_the_setting_with_the_best_mean_and_not_its_luckiest_run(made_up, capsys):
+    for lr, accuracies in [(1, [0.99, 0.5]), (2, [0.8, 0.9])]:
+        for seed, accuracy in enumerate(accuracies):
+            made_up(accuracy, 0.9, f"optimizer.lr={lr}", f"seed={seed}")
+    out, (row,) = report(capsys)
+    assert row["optimizer.lr"] == "2" and "predict and eval use: optimizer.lr=2_seed=1" in out
+
+
+def test_no_choice_depends_on_the_order_of_the_lists(train):
+    datasets.load_wine(as_frame=True).frame.to_csv("a.csv", index=False)
+    lists = {"loss": ["mse", "ce"], "optimizer.lr": ["2e-4", "4e-3", "2e-2", "0.1"], "seed": ["0", "1"]}
+    shared = ("-m", "data=table", "data.path=a.csv", "model=softmax", "hydra.launcher.workers=1")
+    a, b = (train(*shared, *(f"{key}={','.join(v[::step])}" for key, v in lists.items())) for step in (1, -1))
+    first, second = (
+        [row | {"seconds_mean": 0, "seconds_ci95": 0} for row in rows(run.folder.parent / "summary.csv")]
+        for run in (a, b)
+    )
+    assert first == second and a.folder.name == b.folder.name
+    assert all(
+        float(row["test_acc_mean"]) > 0.94 and float(row["test_acc_ci95"]) > 0.09 for row in first
+    )  # of 36 rows
+
+
+@pytest.mark.parametrize(
+    ("arguments", "reason"),
+    [
+        ("data.val_size=0 loss=ce,mse", "no validation split"),
+        ("data.split_seed=0,1", "different data"),
+        ("data=xor,rings", "different data"),
+        ("metric=acc,nll", "different metrics"),
+    ],
+)
+def test_a_sweep_may_have_no_best_run(train, capsys, arguments, reason):
+    run = train("-m", "data=xor", "model.hidden=[8]", "trainer.max_epochs=1", *arguments.split())
+    assert reason in capsys.readouterr().out
+    for use in (lambda: run.predict([1, 1]), lambda: losslab.load(run.folder.parent)):
+        with pytest.raises(LosslabError, match=f"no best run.*{reason}"):
+            use()
+
+
+def test_settings_given_as_dictionaries_are_not_repeats(train):
+    sweep = train("-m", "data=xor", "trainer.max_epochs=1", "model={hidden:[1]},{hidden:[64]}").folder.parent
+    assert {row["model.hidden"]: row["n"] for row in rows(sweep / "summary.csv")} == {"[1]": "1", "[64]": "1"}
+
+
+def test_a_verdict_by_an_error_prefers_the_lower(train, capsys):
+    train("-m", "data=xor", "trainer.max_epochs=2", "model.hidden=[],[32]", "seed=0,1,2", "metric=nll")
+    assert "model.hidden=[32] is better than model.hidden=[]: -0." in capsys.readouterr().out
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("whole") / "sweep"
+    losslab.train(
+        "-m", *TINY, "seed=0,1,2", "figures=false", "hydra.launcher.workers=1", f"hydra.sweep.dir={folder}"
+    )
+    return folder
+
+
+@pytest.fixture
+def sweep(whole):
+    return Path(shutil.copytree(whole, "sweep"))
+
+
+def test_a_copied_job_folder_is_no_other_seed(sweep, capsys):
+    shutil.copytree(sweep / "seed-0", sweep / "seed-0 copy")
+    out, (row,) = report(capsys)
+    assert row["n"] == "3" and "seed-0 copy is left out: it is the same job as seed-0" in out
+
+
+def cut(path):
+    path.write_bytes(path.read_bytes()[:100])
+
+
+@pytest.mark.parametrize(
+    ("spoil", "counted"),
+    [
+        (lambda job: cut(job / "result.json"), "2"),
+        (lambda job: cut(job / "scores.npz"), "2"),
+        (lambda job: (job / "scores.npz").unlink(), "2"),
+        (lambda job: cut(job / "checkpoints/best.ckpt"), "3"),
+        (lambda job: [cut(path) for path in job.rglob("*.*") if path.is_file()], "2"),
+        (
+            lambda job: shutil.copytree(
+                next(j for j in job.parent.glob("seed-*") if j != job), job, dirs_exist_ok=True
+            ),
+            "2",
+        ),
+    ],
+)
+def test_one_damaged_job_blocks_nothing_and_resuming_mends_it(sweep, whole, spoil, counted, capsys):
+    job = losslab.load(sweep).folder
+    spoil(job)
+    others = {other: contents(other) for other in sweep.resolve().glob("seed-*") if other != job}
+    out, (row,) = report(capsys)
+    assert row["n"] == counted and (counted == "3" or f"{job.name} is left out" in out)
+    assert losslab.load(sweep).folder in others
+    assert call("train", "resume=sweep") == 0 and rows("sweep/summary.csv")[0]["n"] == "3"
+    same_weights(job, whole / job.name, "best")
+    assert result(job)["metrics"] == result(whole / job.name)["metrics"]
+    assert others == {other: contents(other) for other in others}

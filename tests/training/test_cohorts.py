@@ -12,6 +12,7 @@ FIFTY_STEPS = (
     "trainer.max_epochs=10",
     "data.batch_size=33",
     "trainer.precision=64",
+    "trainer.accelerator=cpu",
 )
 
 

@@ -141,19 +141,51 @@ def test_schedules():
     assert Cosine(0)(25, 100) == pytest.approx((1 + math.cos(math.pi / 4)) / 2)
 
 
-def test_the_best_checkpoint_is_the_earliest_best_and_early_stopping_waits_from_it(train):
-    run = train(
-        *TINY, "optimizer.lr=0.1", "scheduler=constant", "trainer.max_epochs=50", "early_stopping.patience=3"
-    )
-    accuracies = [record["val/acc"] for record in run.history]
-    best = accuracies.index(max(accuracies))
-    assert (run.metrics["epoch"], run.metrics["val/acc"], len(accuracies)) == (
-        best,
-        max(accuracies),
-        best + 4,
-    )
-    shorter = train(*TINY, "optimizer.lr=0.1", "scheduler=constant", f"trainer.max_epochs={best + 1}")
+@pytest.mark.parametrize(
+    ("arguments", "key", "best"),
+    [
+        ("", "val/brier", min),  # 30 samples are too few to count hits
+        ("metric=nll", "val/nll", min),
+        ("early_stopping.monitor=val/loss loss=hinge", "val/loss", min),
+        ("loss.class_weight=[1,3]", "val/weighted_brier", min),
+        ("data.samples=6500 data.val_size=5000", "val/acc", max),
+    ],
+)
+def test_the_checkpoint_and_early_stopping_follow_one_measure(train, arguments, key, best):
+    shared = (*TINY, "optimizer.lr=0.3", "scheduler=constant", "data.noise=0.6", *arguments.split())
+    run = train(*shared, "trainer.max_epochs=50", "early_stopping.patience=3")
+    values = [record[key] for record in run.history]
+    epoch = values.index(best(values))
+    assert (run.metrics["epoch"], len(values), run.result.monitor) == (epoch, epoch + 4, key)
+    shorter = train(*shared, f"trainer.max_epochs={epoch + 1}")
     torch.testing.assert_close(weights(run.folder, "best"), weights(shorter.folder), rtol=0, atol=0)
+
+
+def test_a_tie_in_hits_goes_to_the_surer_epoch(train):
+    run = train("data=rings", "data.samples=300", "data.noise=0.01", "early_stopping.monitor=val/acc")
+    assert [record["val/acc"] for record in run.history[-3:]] == [1, 1, 1] and run.metrics["val/brier"] < 1e-4
+
+
+@pytest.mark.parametrize("model", ["mlp", "logistic"])
+def test_squared_error_through_sigmoids_learns_in_one_epoch(train, model):
+    run = train(f"model={model}", "loss=mse", "trainer.max_epochs=1")
+    assert run.metrics["test/acc"] > (0.95 if model == "mlp" else 0.89)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "notice"),
+    [
+        ("trainer.strategy=ddp", "trainer.strategy=ddp has no effect on one device"),
+        (
+            "early_stopping.patience=1 trainer.check_val_every_n_epoch=2",
+            "patience=1 cannot end this run early",
+        ),
+        ("-m loss=ce,mse early_stopping.patience=5", "patience=5 cannot end this run early"),
+    ],
+)
+def test_a_setting_without_effect_is_named(train, capsys, arguments, notice):
+    train(*TINY, *arguments.split())
+    assert capsys.readouterr().out.count(notice) == 1
 
 
 def test_without_validation_the_last_weights_are_the_best(train):

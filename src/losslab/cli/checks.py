@@ -28,7 +28,7 @@ def check(job: Job, referenced: Iterable[str] = ()) -> None:
             raise LosslabError(f"'{key}' is missing from the configuration.")
         check_value(key, flat[key])
     check_compared(job, job.config["compare"])
-    _check_combinations(flat)
+    _check_combinations(flat, job.edition)
 
 
 def check_stored(job: Job) -> None:
@@ -60,7 +60,7 @@ def check_compared(job: Job, compare: Config) -> None:
                 raise LosslabError(f"compare.{name} cannot name '{key}'. {suggest(key, known)}")
 
 
-def _check_combinations(flat: Config) -> None:
+def _check_combinations(flat: Config, edition: int) -> None:
     loss = flat["loss._target_"].removeprefix("losslab.models.losses.")
     endless = flat["trainer.max_epochs"] == flat["trainer.max_steps"] == -1 or (
         flat["trainer.max_time"] and flat["trainer.max_epochs"] is None and flat["trainer.max_steps"] == -1
@@ -78,6 +78,10 @@ def _check_combinations(flat: Config) -> None:
         ),
         "A schedule needs an end: set trainer.max_epochs or trainer.max_steps, or use scheduler=constant.": (
             endless and "scheduler.warmup" in flat
+        ),
+        "early_stopping needs validation data, and data.val_size or trainer.limit_val_batches is 0.": (
+            (flat["early_stopping.patience"] or (flat["early_stopping.monitor"] != "auto" and edition > 1))
+            and 0 in (flat["data.val_size"], flat["trainer.limit_val_batches"])
         ),
         "data.digits=true needs data.color=gray and data.size=28.": (
             flat.get("data.digits") and (flat.get("data.color"), flat.get("data.size")) != ("gray", 28)

@@ -27,7 +27,7 @@ from losslab.cli.checks import check
 from losslab.cli.shipped import CONF, unknown_key
 from losslab.errors import LosslabError, suggest
 from losslab.runs.folders import new_output
-from losslab.runs.job import Job, flatten, override_key
+from losslab.runs.job import TABLE, Job, flatten, override_key
 
 
 @dataclass
@@ -74,6 +74,8 @@ class Composer:
     def checked(self, config: DictConfig, choices: dict[str, Any], overrides: list[str], folder: Path) -> Job:
         resolved, raw = self.resolved(config), str(OmegaConf.to_container(config))
         resolved.pop("resume", None)
+        if resolved.get("data", {}).get("_target_") == TABLE:  # a user's copy of table.yaml may lack it
+            resolved["data"].setdefault("group", None)
         job = Job(folder, resolved, choices, overrides)
         check(job, referenced=re.findall(r"(?<!\\)\$\{([\w.]+)", raw))
         for key in ("path", "root"):  # so that the run can be resumed from any folder
@@ -143,7 +145,7 @@ def choices_of(hydra: Any) -> dict[str, str | None]:
     return {
         group: option
         for group, option in sorted(hydra.runtime.choices.items())
-        if not group.startswith(("hydra/", "suited"))
+        if not group.startswith(("hydra/", "table_defaults"))
     }
 
 

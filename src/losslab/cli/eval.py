@@ -1,8 +1,10 @@
 """`eval`: score a run again, on its own splits or on other labelled data."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 from losslab import terminal
 from losslab.cli.checks import check_stored
@@ -10,8 +12,8 @@ from losslab.cli.command_line import CommandLine
 from losslab.cli.compose import Composer, to_path
 from losslab.cli.summaries import show_metrics
 from losslab.cli.trust import require_trusted
-from losslab.errors import LosslabError
-from losslab.runs.folders import new_output
+from losslab.errors import LosslabError, explain
+from losslab.runs.folders import BEST, new_output
 from losslab.runs.job import Config, Job
 
 
@@ -23,38 +25,46 @@ def main(arguments: Sequence[str]) -> int:
     from losslab import build
     from losslab.api import load
     from losslab.evaluation.assess import labelled, require_same_data, score_splits
-    from losslab.evaluation.metrics import measure, per_class
+    from losslab.evaluation.measures import measure, per_class
     from losslab.figures.gallery import draw_run, draw_split
-    from losslab.runs.checkpoints import BEST
 
-    run, folder = load(settings["run"], line.config_dir), new_output()
+    run, folders = load(settings["run"], line.config_dir), [new_output()]
     run.require_usable()
     terminal.say(f"Model: {terminal.short(run.checkpoint)}")
+    draw: Callable[[Path], object]
     if settings["input"]:
         path = to_path(settings["input"])
         split = labelled(path, run.model.blueprint, options["encoding"], options["decimal"])
         splits = {"input": run.model.score(split)}
-        draw_split(folder, run.model, split, splits["input"], "input")
+        draw = partial(draw_split, model=run.model, split=split, scored=splits["input"], name="input")
     elif run.result:
         data = build.dataset(_trusted(run.result.job, options, line.config_dir))
         require_same_data(run.result, data)
         splits = score_splits(run.model, data) or {"train": run.model.score(data.train)}
         if run.checkpoint == run.result.job.folder / BEST:  # a run's own figures are of its best checkpoint
-            folder = run.result.job.folder
-        draw_run(folder, run.history, run.model, data, splits)
+            folders.insert(0, run.result.job.folder)
+        draw = partial(draw_run, history=run.history, model=run.model, data=data, scores=splits)
     else:
         raise LosslabError(
             f"{run.checkpoint} is away from its run folder and its test split. Give input=PATH."
         )
 
+    answers = {name: run.model.answers(scored) for name, scored in splits.items()}
     *_, last = splits
-    rows = zip(run.classes, *per_class(splits[last], len(run.classes)), strict=True)
+    rows = zip(run.classes, *per_class(answers[last]), strict=True)
     header = [f"class ({last})", "precision", "recall", "samples"]
     terminal.table(header, [(name, _share(p), _share(r), count) for name, p, r, count in rows])
-    metrics = measure(splits, run.model.blueprint.link)
+    metrics = measure(answers, run.classes)
     for name in splits:
-        show_metrics(metrics, name)
-    terminal.say(f"Figures: {terminal.short(folder / 'figures')}")
+        show_metrics(metrics, name, name == last)
+    for folder in folders:  # a run that someone has shared may be read-only
+        try:
+            draw(folder)
+        except OSError as error:
+            terminal.say(f"No figures in {terminal.short(folder)}. {explain(error)}", "yellow")
+        else:
+            terminal.say(f"Figures: {terminal.short(folder / 'figures')}")
+            break
     return 0
 
 

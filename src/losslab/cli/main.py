@@ -1,6 +1,7 @@
 """The entry point of every command."""
 
 import gc
+import io
 import os
 import sys
 from importlib import import_module
@@ -22,6 +23,8 @@ def main(command: str | None = None) -> NoReturn:
     # torch and Lightning make a million objects that live to the end. Looking for garbage among
     # them takes a fifth of the start-up, and another second at exit.
     gc.set_threshold(200_000, 20, 100)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for what Hydra prints
     arguments = sys.argv[1:]
     if command:
         terminal.program = "python -m src."

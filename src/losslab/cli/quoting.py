@@ -7,7 +7,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from losslab.runs.job import override_key
 
 FOLDER_KEYS = ("hydra.run.dir", "hydra.sweep.dir")
-_SWEEPABLE = ("data.path", "data.root", "data.label")
+_SWEEPABLE = ("data.path", "data.root", "data.label", "data.group")
 _TEXT = ("run", "resume", "input", "output", *FOLDER_KEYS, *_SWEEPABLE)
 _LISTS = ("data.drop", "data.categorical")
 _ITEM = re.compile(r"""\s*(?:'[^']*'|"[^"]*")\s*(?=,|$)|[^,]+""")

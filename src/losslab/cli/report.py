@@ -8,12 +8,12 @@ from losslab.cli.checks import check_compared
 from losslab.cli.command_line import CommandLine
 from losslab.cli.compose import to_path
 from losslab.cli.summaries import show_folder
-from losslab.errors import LosslabError
+from losslab.errors import LosslabError, explain
 from losslab.runs.folders import REPORT, SweepPlan, is_run
 from losslab.runs.job import Config, Job
 from losslab.runs.result import Record
 
-JOBS_SHOWN = 64
+ROWS_SHOWN = 64
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -39,28 +39,35 @@ def report(folder: Path, compare: Config | None = None, trusted: Sequence[Job] =
     drawn = {job.folder: job for job in trusted if job.config["figures"]}
     for run in study.featured:
         if job := drawn.get(run.job.folder):
-            _draw(job, run.history)
+            try:
+                _draw(job, run.history)
+            except (LosslabError, OSError) as error:
+                terminal.say(f"{job.folder.name} gets no figures: {explain(error)}", "yellow")
     html.write(study, terminal.command("train", *planned.arguments))
 
-    header, rows = tables.jobs(study)
     terminal.say()
-    terminal.table(header, rows[:JOBS_SHOWN])
-    if len(rows) > JOBS_SHOWN:
-        terminal.say(f"... and {len(rows) - JOBS_SHOWN} more in runs.csv")
+    _show(*tables.jobs(study), "runs.csv")
     if study.data_notes:
         terminal.say("\n".join(["", *study.data_notes]))
     for panel in study.panels:
         terminal.say(f"\n{panel.title}".rstrip(" "), "bold")
-        terminal.table(*tables.settings(study, panel))
-        terminal.say()
+        _show(*tables.settings(study, panel), "summary.csv")
+        terminal.say(f"{wording.baseline(panel)}\n")
         headline, *details = wording.verdict(panel)
         terminal.say(headline, "bold")
         for sentence in details:
             terminal.say(f"  {sentence}")
     for caveat in wording.caveats(study):
         terminal.say(caveat, "yellow")
-    terminal.say(f"\nReport: {terminal.short(folder / REPORT)}")
+    terminal.say(f"\n{wording.best(study)}")
+    terminal.say(f"Report: {terminal.short(folder / REPORT)}")
     show_folder(folder)
+
+
+def _show(header: list[str], rows: list[list[str]], file: str) -> None:
+    terminal.table(header, rows[:ROWS_SHOWN])
+    if len(rows) > ROWS_SHOWN:
+        terminal.say(f"... and {len(rows) - ROWS_SHOWN} more in {file}")
 
 
 def _draw(job: Job, history: Sequence[Record]) -> None:

@@ -16,18 +16,11 @@ from losslab.cli.quoting import quote_override
 from losslab.cli.shipped import default_launcher
 from losslab.cli.trust import require_trusted
 from losslab.errors import LosslabError
+from losslab.runs.damage import repair, sound
 from losslab.runs.folders import REPORT, SweepPlan, is_sweep, locked
-from losslab.runs.job import Job, override_key, varying
+from losslab.runs.job import CHANGEABLE, Job, override_key, varying
 from losslab.runs.result import RESULT, Result
 
-# These leave the experiment as it is. Data may move, since its checksum is compared.
-_CHANGEABLE = (
-    "trainer.accelerator",
-    "trainer.devices",
-    "trainer.enable_progress_bar",
-    "data.path",
-    "data.root",
-)
 _WORKERS = "hydra.launcher.workers"
 
 
@@ -64,13 +57,15 @@ def sweep(folder: Path, line: CommandLine) -> Iterator[SweepPlan | None]:
         if override_key(override) == _WORKERS:
             launcher["workers"] = value_of(override)
     check_launcher(launcher)
-    if all(Result.of(job).finished for job in jobs) and _reported(planned):
+    if all(map(sound, jobs)) and _reported(planned):
         terminal.say(f"{terminal.short(folder)} is finished already, and is left as it is.")
         yield None
         return
     if planned.searched:
         terminal.say("The jobs that the sweeper plugin started will be finished; its search does not go on.")
     with locked(folder):
+        for message in repair(jobs):
+            terminal.say(message, "yellow")
         yield replace(planned, jobs=jobs, launcher=launcher)
 
 
@@ -88,14 +83,14 @@ def _revived(job: Job, line: CommandLine, original: list[str]) -> Job:
             continue
         value = value_of(override)
         group, _, name = key.partition(".")
-        if key in _CHANGEABLE and name in config[group]:
+        if key in CHANGEABLE and name in config[group]:
             config[group][name] = str(to_path(str(value))) if group == "data" else value
         elif key.endswith(".dir") and to_path(str(value)) in (job.folder, job.folder.parent):
             continue
         elif value != job.value(key):
             raise LosslabError(
                 f"{key} cannot change on resuming, since that would be another experiment. "
-                f"These can: {', '.join(_CHANGEABLE)}."
+                f"These can: {', '.join(CHANGEABLE)}."
             )
     revived = replace(job, config=config)
     require_trusted(line.composer, config, job.choices, job.folder, line.overrides)

@@ -56,10 +56,17 @@ SHARE = number("a number from 0 to below 1", lambda v: 0 <= v < 1)
 UNIT = number("a number from 0 to 1", lambda v: 0 <= v <= 1)
 BATCHES = whole(1) | number("a share up to 1.0", lambda v: 0 < v <= 1)
 SEED = whole(0, 2**32 - 1)
+AUTO = one_of("auto")
+METRICS = ("acc", "balanced_acc", "f1", "auc", "nll", "brier")
+WEIGHTS = Rule(
+    "a weight from 0 up for each class, as [1,20] or {ok:1,fraud:20}",
+    lambda v: list_of(NON_NEGATIVE).allows(w := list(v.values()) if isinstance(v, dict) else v) and any(w),
+)
 
 RULES = {
     "seed": SEED,
     "figures": FLAG,
+    "metric": one_of("auto", *METRICS),
     "model.hidden": list_of(whole(1, 16384)),
     "model.activation": one_of("relu", "leaky_relu", "gelu", "silu", "tanh", "sigmoid"),
     "model.dropout": SHARE,
@@ -68,9 +75,10 @@ RULES = {
     "model.init": one_of("default", "zeros", "kaiming", "xavier"),
     "model.link": one_of("auto", "sigmoid", "softmax", "identity"),
     "loss.label_smoothing": SHARE,
+    "loss.class_weight": NULL | one_of("balanced") | WEIGHTS,
     "penalty.l1": NON_NEGATIVE,
-    "penalty.l2": NON_NEGATIVE,
-    "optimizer.lr": POSITIVE,
+    "penalty.l2": NON_NEGATIVE | AUTO,
+    "optimizer.lr": POSITIVE | AUTO,
     "optimizer.weight_decay": NON_NEGATIVE,
     "optimizer.betas": list_of(SHARE, 2),
     "optimizer.eps": POSITIVE,
@@ -93,6 +101,7 @@ RULES = {
     "data.deskew": FLAG,
     "data.path": Rule("the path of your data", TEXT.allows),
     "data.label": NAME | NULL,
+    "data.group": NAME | NULL,
     "data.drop": list_of(NAME),
     "data.categorical": list_of(NAME),
     "data.header": FLAG | one_of("auto"),
@@ -112,7 +121,7 @@ RULES = {
     | Rule("a list of GPUs", lambda v: v and list_of(whole(0)).allows(v)),
     "trainer.strategy": one_of("auto", "ddp", "ddp_spawn"),
     "trainer.precision": one_of(
-        "32-true", "64-true", "bf16-mixed", "16-mixed", "bf16-true", "32", "64", "bf16", "16"
+        "auto", "32-true", "64-true", "bf16-mixed", "16-mixed", "bf16-true", "32", "64", "bf16", "16"
     ),
     "trainer.max_epochs": whole(1) | one_of("-1") | NULL,
     "trainer.min_epochs": whole(0) | NULL,
@@ -134,7 +143,7 @@ RULES = {
     "trainer.benchmark": FLAG | NULL,
     "trainer.detect_anomaly": FLAG,
     "early_stopping.patience": whole(1) | NULL,
-    "early_stopping.monitor": one_of("val/acc", "val/loss"),
+    "early_stopping.monitor": one_of("auto", "val/loss", *(f"val/{name}" for name in METRICS)),
     "augment.shift": NON_NEGATIVE,
     "augment.rotate": NON_NEGATIVE,
     "augment.scale": SHARE,

@@ -1,10 +1,12 @@
 """What the terminal shows at the end of a run."""
 
+import math
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
 from losslab import terminal
+from losslab.errors import listed
 from losslab.runs.result import Result
 
 
@@ -13,14 +15,18 @@ def show_run(result: Result) -> None:
     if result.status == "diverged":
         terminal.complain(
             f"The run diverged: its loss turned non-finite in epoch {result.history[-1]['epoch']}. "
-            f"Lower optimizer.lr from {result.job.value('optimizer.lr'):g}, tenfold at a time."
+            f"Lower optimizer.lr from {result.environment['lr']:g}, tenfold at a time."
         )
     else:
         seconds = sum(record["seconds"] for record in result.history)
-        kept = "best" if any("val/acc" in record for record in result.history) else "last"
-        terminal.say(f"\nTrained in {seconds:.1f} s. The {kept} checkpoint is of epoch {metrics['epoch']}:")
+        kept = f"best checkpoint by {result.monitor}" if result.monitor else "last checkpoint"
+        terminal.say(f"\nTrained in {seconds:.1f} s. The {kept} is of epoch {metrics['epoch']}:")
         for split in ("val", "test"):
-            show_metrics(metrics, split)
+            show_metrics(metrics, split, split == "test" or "test/acc" not in metrics, result.metric)
+        if "threshold" in metrics:
+            terminal.say(
+                f"Threshold for the second class, fitted on validation data: {metrics['threshold']:.3g}"
+            )
         if "test/acc" not in metrics and "train/loss" in metrics:
             terminal.say(
                 f"train/acc {metrics['train/acc']:.2%}  train/loss {metrics['train/loss']:.6f}", "bold"
@@ -28,14 +34,30 @@ def show_run(result: Result) -> None:
     show_folder(result.job.folder)
 
 
-def show_metrics(metrics: Mapping[str, float], split: str) -> None:
-    if f"{split}/acc" in metrics:
-        m = {key.partition("/")[2]: value for key, value in metrics.items() if key.startswith(split)}
-        terminal.say(
-            f"{split + '/acc':<8} {m['acc']:.2%} (95% interval {m['acc_low']:.2%} to {m['acc_high']:.2%}, "
-            f"{m['count']:,} samples)  nll {m['nll']:.4f}  brier {m['brier']:.4f}  ece {m['ece']:.4f}",
-            None if split == "val" else "bold",
-        )
+def show_metrics(
+    metrics: Mapping[str, float | None], split: str, whole: bool, metric: str | None = None
+) -> None:
+    """`whole` adds the measures that see rare classes."""
+    prefix = f"{split}/"
+    m = {k.removeprefix(prefix): v for k, v in metrics.items() if k.startswith(prefix) and v is not None}
+    if "acc" not in m:
+        return
+    terminal.say(
+        f"{split + '/acc':<8} {m['acc']:.2%} (95% interval {m['acc_low']:.2%} to {m['acc_high']:.2%}, "
+        f"{m['count']:,} samples)  nll {m['nll']:.4f}  brier {m['brier']:.4f}  ece {m['ece']:.4f}",
+        "bold" if whole else None,
+    )
+    if not whole:
+        return
+    scores = [
+        f"{name} {m[name]:.2%}" + f" ({m[f'{name}_low']:.2%} to {m[f'{name}_high']:.2%})" * (name == metric)
+        for name in ("balanced_acc", "f1", "auc")
+        if not math.isnan(m.get(name, math.nan))
+    ]
+    terminal.say(f"{'':9}{'  '.join(scores)}  majority baseline {m['majority']:.2%}")
+    recalls = sorted((value, key.partition("/")[2]) for key, value in m.items() if key.startswith("recall/"))
+    if recalls:
+        terminal.say(f"{'':9}recall: {listed([f'{name} {value:.1%}' for value, name in recalls], 12)}")
 
 
 def show_folder(folder: Path) -> None:

@@ -1,5 +1,6 @@
 """Sweeps: listing the jobs, handing them to a launcher, and reporting at the end."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -24,9 +25,11 @@ from losslab.cli.quoting import FOLDER_KEYS, quote
 from losslab.cli.shipped import launcher_options
 from losslab.cli.watch import watching
 from losslab.errors import LosslabError
+from losslab.runs.damage import examined
 from losslab.runs.folders import SweepPlan
 from losslab.runs.job import Job, folder_names, override_key
 from losslab.runs.result import Result
+from losslab.runs.status import record_failure
 from losslab.training.pool import run_cohort, run_jobs
 
 MAX_JOBS = 10_000
@@ -71,7 +74,7 @@ def begin(planned: SweepPlan, line: CommandLine, master: DictConfig) -> None:
         "hydra_context": HydraContext(line.composer.loader, Callbacks(config)),
         "config": config,
     }
-    with _reported(planned), interrupts.immediate():
+    with _reported(planned), interrupts.immediate(), _outlasting_lost_jobs(master, planned):
         if planned.jobs:
             launcher = Plugins.instance().instantiate_launcher(task_function=task, **setup)
             launcher.launch(
@@ -81,6 +84,35 @@ def begin(planned: SweepPlan, line: CommandLine, master: DictConfig) -> None:
             terminal.say(f"Searching in {terminal.short(planned.folder)}")
             sweeper = Plugins.instance().instantiate_sweeper(task_function=task, **setup)
             sweeper.sweep(for_the_task(line.overrides))
+
+
+@contextmanager
+def _outlasting_lost_jobs(master: DictConfig, planned: SweepPlan) -> Iterator[None]:
+    """submitit's launcher raises at the first job that was killed, and stops waiting for the others."""
+    if "submitit" not in master.hydra.launcher._target_:
+        yield
+        return
+    from unittest import mock
+
+    import submitit
+
+    results = submitit.Job.results
+
+    def results_or_none(job: Any) -> list[JobReturn]:
+        try:
+            return results(job)
+        except submitit.core.utils.UncompletedJobError:
+            return [JobReturn(status=JobStatus.COMPLETED, _return_value=-math.inf)]
+
+    with mock.patch.object(submitit.Job, "results", results_or_none):
+        yield
+    logs = terminal.short(planned.folder / ".submitit")
+    command = terminal.command("train", f"resume={terminal.short(planned.folder)}")
+    for job in SweepPlan.read(planned.folder).jobs:
+        if examined(job).status in ("running", "interrupted"):
+            record_failure(
+                job, LosslabError(f"It was killed or timed out; see {logs}. Finish with: {command}")
+            )
 
 
 def carry_on(planned: SweepPlan) -> None:
@@ -99,14 +131,14 @@ def _reported(planned: SweepPlan) -> Iterator[None]:
 
 
 def task(config: DictConfig) -> float:
-    """Hydra's task function, for launchers other than the default. Returns validation accuracy."""
+    """Hydra's task function, for launchers other than the default. Returns the job's merit."""
     hydra = HydraConfig.get()
     overrides: Any = OmegaConf.to_container(hydra.overrides.task)
     job = Composer.create().checked(config, choices_of(hydra), overrides, to_path(hydra.runtime.output_dir))
     if not Result.of(job).finished:  # Slurm may run a job twice
         with interrupts.deferred():
             run_cohort([job])
-    return _accuracy(job)
+    return _merit(job)
 
 
 def launch_batch(
@@ -124,15 +156,19 @@ def launch_batch(
     with interrupts.deferred():
         run_jobs(jobs, **options, introduce=first == 0)
     for job in jobs:
-        terminal.say(f"{job.folder.name}  val/acc {_accuracy(job):.2%}  {' '.join(job.overrides)}")
-    return [
-        JobReturn(job.overrides, status=JobStatus.COMPLETED, _return_value=_accuracy(job)) for job in jobs
-    ]
+        terminal.say(f"{job.folder.name}  {_merit(job):.4f}  {' '.join(job.overrides)}")
+    return [JobReturn(job.overrides, status=JobStatus.COMPLETED, _return_value=_merit(job)) for job in jobs]
 
 
-def _accuracy(job: Job) -> float:
-    """0 for a job that diverged or failed, so that a search goes on and steers away from it."""
-    return Result.of(job).metrics.get("val/acc", 0.0)
+def _merit(job: Job) -> float:
+    """The validation metric, or minus the NLL or Brier score. A job that diverged or failed gets the
+    worst value, so that a search goes on and steers away from it."""
+    from losslab.evaluation.metrics import METRICS, gain
+
+    result = Result.of(job)
+    name = result.metric or "acc"
+    merit = gain(f"val/{name}", result.metrics.get(f"val/{name}"))
+    return max(merit, 0.0) if METRICS[name].is_score else merit
 
 
 def _uses_cohorts(master: DictConfig) -> bool:

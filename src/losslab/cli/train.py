@@ -12,6 +12,7 @@ from losslab.cli.command_line import CommandLine
 from losslab.cli.compose import parse, to_path
 from losslab.cli.quoting import FOLDER_KEYS
 from losslab.errors import LosslabError
+from losslab.runs.damage import examined
 from losslab.runs.folders import SweepPlan, claimed, is_run, is_sweep
 from losslab.runs.job import Job, override_key
 from losslab.runs.result import Result
@@ -23,7 +24,7 @@ def main(arguments: Sequence[str]) -> int:
     if is_run(folder):
         return int(Result.read(folder).status != "completed")
     # In a sweep, divergence is a finding.
-    return int(not all(Result.of(job).finished for job in SweepPlan.read(folder).jobs))
+    return int(not all(examined(job).finished for job in SweepPlan.read(folder).jobs))
 
 
 def train(line: CommandLine) -> Path:

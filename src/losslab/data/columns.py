@@ -7,6 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from losslab.runs.migrations import FORMAT
+
+FAR = 5  # a number is far out if it lies this many spans beyond the bulk of its column's values
+DEVIATIONS = 6  # no feature is larger, in standard deviations
+
 
 @dataclass(frozen=True)
 class Texts:
@@ -15,7 +20,7 @@ class Texts:
     codes: np.ndarray
     values: list[str]
 
-    def __getitem__(self, rows: np.ndarray) -> "Texts":
+    def __getitem__(self, rows: np.ndarray | slice) -> "Texts":
         return Texts(self.codes[rows], self.values)
 
     def indices_in(self, known: list[str]) -> np.ndarray:
@@ -29,15 +34,18 @@ Cells = np.ndarray | Texts  # numbers have NaN for a blank
 
 @dataclass(frozen=True)
 class Column:
-    """Numbers are standardised, a blank being the mean. Categories are one-hot, a blank being zeros."""
+    """Numbers are clipped and standardised, a blank being the mean. Categories are one-hot, a blank
+    being zeros."""
 
     name: str
     mean: float = 0.0
     std: float = 1.0
     categories: list[str] | None = None
+    low: float = -1e20  # even without fitted limits, the scores stay within float32
+    high: float = 1e20
 
     @classmethod
-    def fit(cls, name: str, cells: Cells) -> "Column | None":
+    def fit(cls, name: str, cells: Cells, clip: bool = True) -> "Column | None":
         """None for a column that never varies, since nothing can be learned from it."""
         if isinstance(cells, Texts):
             codes = np.unique(cells.codes)
@@ -46,7 +54,17 @@ class Column:
         known = cells[~np.isnan(cells)]
         if not len(known) or known.min() == known.max():
             return None
-        return cls(name, float(known.mean()), float(known.std()))
+        if not clip:
+            return cls(name, float(known.mean()), float(known.std()))
+        # One 999999 would otherwise squeeze all other values together, and in a column that is nearly
+        # always 0 a new value would be hundreds of deviations.
+        low, high = _fences(known)
+        bulk = known[(low <= known) & (known <= high)]
+        known = bulk if len(bulk) > 0.9 * len(known) else known.clip(low, high)
+        mean, std = float(known.mean()), float(known.std())
+        return cls(
+            name, mean, std, None, max(low, mean - DEVIATIONS * std), min(high, mean + DEVIATIONS * std)
+        )
 
     @property
     def width(self) -> int:
@@ -56,7 +74,16 @@ class Column:
         """[width, rows]"""
         if isinstance(cells, Texts):
             return cells.indices_in(self.categories or []) == np.arange(self.width)[:, None]
-        return np.where(np.isnan(cells), 0, (cells - self.mean) / self.std)[None]
+        return np.where(np.isnan(cells), 0, (cells.clip(self.low, self.high) - self.mean) / self.std)[None]
+
+
+def _fences(numbers: np.ndarray) -> tuple[float, float]:
+    """The bulk is the middle 80% of the different values, so a code for "missing" counts only once."""
+    values = np.unique(numbers)
+    outer = (len(values) + 9) // 10 if len(values) > 2 else 0
+    first, last = values[outer], values[-1 - outer]
+    span = last - first or np.diff(values).min()
+    return float(first - FAR * span), float(last + FAR * span)
 
 
 @dataclass(frozen=True)
@@ -66,6 +93,8 @@ class Columns:
     layout: list[str] = field(default_factory=list)  # all of the source's columns, in order
     encoding: str = "utf-8"
     decimal: str = "auto"
+    one_hot: bool = False  # whether the label is a column for each class, named as the class is
+    edition: int = FORMAT  # of the rules by which the source was read
 
     @property
     def width(self) -> int:
@@ -80,6 +109,18 @@ class Columns:
             features = [column.encode(cells[column.name][part]) for column in self.columns]
             x[start : start + block] = np.concatenate(features, dtype=np.float32).T
         return torch.from_numpy(x)
+
+    def far_out(self, cells: Mapping[str, Cells], rows: np.ndarray) -> list[str]:
+        """A note on the cells that clipping changes a great deal. `rows` are their numbers in the source."""
+        found = []
+        for column in self.columns:
+            if not isinstance(values := cells[column.name], Texts):
+                margin = column.high - column.low
+                far = np.flatnonzero((values < column.low - margin) | (values > column.high + margin))
+                found += [(rows[i], column.name, values[i]) for i in far]
+        named = [f"row {row}, column '{name}' ({value:.10g})" for row, name, value in found[:3]]
+        more = f"; and {len(found) - 3:,} more" if len(found) > 3 else ""
+        return [f"Far outside the column's range, and clipped: {'; '.join(named)}{more}"] if found else []
 
     def features(self, x: Tensor) -> Tensor:
         return x.clone()  # a head may write to its input

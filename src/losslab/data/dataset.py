@@ -40,6 +40,12 @@ class Dataset:
     encoder: Encoder
     checksum: str
     notes: list[str] = field(default_factory=list)  # choices made while reading, for the user
+    true_labels: Tensor | None = None  # of the training samples, if some have been made wrong
+
+    @property
+    def class_counts(self) -> np.ndarray:
+        y = self.train.y if self.true_labels is None else self.true_labels
+        return y.bincount(minlength=len(self.classes)).numpy()
 
     def with_label_noise(self, share: float, seed: int) -> "Dataset":
         """Give a share of the training samples a wrong class, each wrong class being equally likely."""
@@ -47,7 +53,7 @@ class Dataset:
         chosen = random.permutation(len(self.train))[: round(share * len(self.train))]
         y = self.train.y.clone()
         y[chosen] = (y[chosen] + torch.from_numpy(random.randint(1, classes, len(chosen)))) % classes
-        return replace(self, train=replace(self.train, y=y))
+        return replace(self, train=replace(self.train, y=y), true_labels=self.train.y)
 
 
 def take(x: Tensor, y: Tensor, rows: Tensor) -> Split:

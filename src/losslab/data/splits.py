@@ -18,9 +18,9 @@ class Splitter:
     train_size: float | None = None
     split_seed: int = 0
 
-    def __call__(self, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The training, validation and test rows, each in the source's order."""
-        order = _stratified_order(y.numpy(), self.split_seed)
+    def __call__(self, y: Tensor, groups: np.ndarray | None = None) -> tuple[Tensor, Tensor, Tensor]:
+        """The training, validation and test rows, each in the source's order. Rows with the same
+        number in `groups` stay together."""
         test, val = _count(self.test_size, len(y)), _count(self.val_size, len(y))
         left, classes = len(y) - test - val, len(y.unique())
         if left < classes:
@@ -28,6 +28,11 @@ class Splitter:
                 f"{val:,} validation and {test:,} test samples out of {len(y):,} leave too few to train "
                 f"{classes} classes on. Lower data.val_size{' or data.test_size' if test else ''}."
             )
+        if groups is None:
+            order = _stratified_order(y.numpy(), self.split_seed)
+        else:
+            order, (test, val) = _grouped_order(y.numpy(), groups, [test, val], self.split_seed)
+            left = len(y) - test - val
         train = left if self.train_size is None else _count(self.train_size, left)
         if not classes <= train <= left:
             raise LosslabError(f"data.train_size must come to between {classes} and {left:,} samples.")
@@ -48,3 +53,27 @@ def _stratified_order(y: np.ndarray, seed: int) -> np.ndarray:
     spreads = [np.append((np.arange(n - 1) + 0.5) / n, np.inf) for n in counts if n]
     position[np.argsort(y[shuffled], kind="stable")] = np.concatenate(spreads)
     return shuffled[np.argsort(position, kind="stable")]
+
+
+def _grouped_order(
+    y: np.ndarray, groups: np.ndarray, wanted: list[int], seed: int
+) -> tuple[np.ndarray, list[int]]:
+    """A stratified order of whole groups, and the `wanted` sizes of its first stretches rounded to those."""
+    groups, counts = np.unique(groups, return_inverse=True)[1], np.bincount(y)
+    # A group stands for its rarest class, as that is the hardest to spread.
+    rarest_first = np.argsort(counts[y], kind="stable")
+    classes = y[rarest_first[np.unique(groups[rarest_first], return_index=True)[1]]]
+    order = _stratified_order(classes, seed)
+    sizes, taken, start = np.bincount(groups)[order], [], 0
+    spare = len(order) - len(np.unique(classes))  # training keeps a group of each class
+    for place, size in enumerate(wanted):
+        reach = sizes[start : max(0, spare - np.count_nonzero(wanted[place + 1 :]))].cumsum()
+        if size and not len(reach):
+            raise LosslabError(
+                f"The rows form only {len(order)} groups, too few to keep apart in training, validation and "
+                "test. Choose a finer data.group, or set data.val_size=0."
+            )
+        count = int(np.abs(reach - size).argmin()) + 1 if size else 0
+        taken.append(int(sizes[start : start + count].sum()))
+        start += count
+    return np.argsort(order.argsort()[groups], kind="stable"), taken

@@ -33,7 +33,7 @@ def labelled(path: Path, blueprint: Blueprint, encoding: str | None, decimal: st
             )
         x, y = read_pictures(paths, encoder), torch.tensor([classes.index(label) for label in labels])
     else:
-        inputs, y = read_rows(path, encoder, encoding, decimal, classes)
+        inputs, y = read_rows(path, blueprint, encoding, decimal, labelled=True)
         x = inputs.x
     return Split(x, y, torch.arange(len(y)))
 

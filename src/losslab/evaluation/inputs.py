@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from losslab.data.pictures.files import SUFFIXES, find_pictures, opaque
 from losslab.data.pictures.fitting import fitted, opened
 from losslab.data.pixels import Pixels
 from losslab.errors import LosslabError
+from losslab.runs.checkpoints import Blueprint
 
 PREVIEWS, PREVIEW_SIDE = 120, 84
 _TABLES = (".csv", ".tsv", ".txt", ".parquet", ".pq", ".xlsx")
@@ -25,13 +27,16 @@ _TABLES = (".csv", ".tsv", ".txt", ".parquet", ".pq", ".xlsx")
 class Inputs:
     names: list[str] | list[int]  # paths, or row numbers from 1
     x: Tensor
-    blank: list[int] = field(default_factory=list)  # places of the pictures without ink
+    # For a picture that is not one sample, its place and its rows of x: none if it is blank, or its digits.
+    # Those of a number come after the rows that the inputs have one each.
+    parts: dict[int, range] = field(default_factory=dict)
     unreadable: list[str] = field(default_factory=list)  # a message for each file that was left out
     notes: list[str] = field(default_factory=list)
     previews: list[Image.Image] = field(default_factory=list)  # of the first pictures
 
 
-def read_inputs(source: Any, encoder: Encoder, encoding: str | None = None, decimal: str = "auto") -> Inputs:
+def read_inputs(source: Any, blueprint: Blueprint, encoding: str | None, decimal: str) -> Inputs:
+    encoder = blueprint.encoder
     pixels = isinstance(encoder, Pixels)
     match source:
         case str() | os.PathLike():
@@ -55,7 +60,7 @@ def read_inputs(source: Any, encoder: Encoder, encoding: str | None = None, deci
 
     from losslab.evaluation.rows import read_rows  # Arrow is not needed for pictures
 
-    return read_rows(source, encoder, encoding, decimal)[0]
+    return read_rows(source, blueprint, encoding, decimal)[0]
 
 
 def _pictures(sources: Sequence[Path | Image.Image], encoder: Encoder, origin: str = "The input") -> Inputs:
@@ -68,24 +73,26 @@ def _pictures(sources: Sequence[Path | Image.Image], encoder: Encoder, origin: s
     x = np.zeros((len(sources), *encoder.shape), np.uint8)
     names: list[Any] = []
     previews: list[Image.Image] = []
-    blank, unreadable = [], []
+    odd, unreadable = {}, []
     for number, source in enumerate(sources, 1):
         try:
             picture = opened(source, encoder)
         except LosslabError as error:
             unreadable.append(str(error))
             continue
-        if (pixels := fitted(picture, encoder)) is None:
-            blank.append(len(names))
+        if len(found := fitted(picture, encoder, several=True)) == 1:
+            (x[len(names)],) = found
         else:
-            x[len(names)] = pixels
+            odd[len(names)] = found
         names.append(str(source) if isinstance(source, Path) else number)
         if isinstance(source, Path) and len(previews) < PREVIEWS:
             scale = PREVIEW_SIDE / max(picture.size)
             size = max(1, round(picture.width * scale)), max(1, round(picture.height * scale))
             previews.append(opaque(picture.resize(size, reducing_gap=2)))
-    prepared = encoder.prepare(torch.from_numpy(x[: len(names)]))
-    return Inputs(names, prepared, blank, unreadable, previews=previews)
+    ends = pairwise(accumulate(map(len, odd.values()), initial=len(names)))
+    parts = {place: range(*rows) for place, rows in zip(odd, ends, strict=True)}
+    x = np.concatenate([x[: len(names)], *filter(None, odd.values())])
+    return Inputs(names, encoder.prepare(torch.from_numpy(x)), parts, unreadable, previews=previews)
 
 
 def _array_pictures(array: np.ndarray, encoder: Pixels) -> list[Image.Image]:

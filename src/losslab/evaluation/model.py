@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from losslab.data.dataset import Split
 from losslab.errors import LosslabError
+from losslab.evaluation.metrics import Answers
 from losslab.models.links import LINKS, predicted
 from losslab.runs.checkpoints import Blueprint, Checkpoint
 from losslab.runs.scores import Scored
@@ -21,6 +22,7 @@ BATCH = 1000
 class Model:
     blueprint: Blueprint
     head: nn.Module
+    threshold: float | None = None
 
     @classmethod
     def restore(cls, checkpoint: Checkpoint, head_class: Callable[..., nn.Module]) -> "Model":
@@ -34,7 +36,7 @@ class Model:
             raise LosslabError(
                 f"The checkpoint does not fit {blueprint.head['_target_']}: {error}"
             ) from error
-        return cls(blueprint, head.eval())
+        return cls(blueprint, head.eval(), checkpoint.snapshot.threshold)
 
     @torch.no_grad()
     def scores(self, x: Tensor) -> Tensor:
@@ -47,11 +49,31 @@ class Model:
             place.copy_(part)
         return z
 
+    def classify(self, x: Tensor) -> tuple[Tensor, np.ndarray, np.ndarray]:
+        """The scores, the log-probabilities and the predicted classes."""
+        z = self.scores(x)
+        log_p = log_probabilities(z.numpy(), self.blueprint.link)
+        return z, log_p, decided(z, log_p, self.threshold)
+
     def score(self, split: Split) -> Scored:
-        z = self.scores(split.x)
-        return Scored(z.numpy(), predicted(z.T).numpy(), split.y.numpy(), split.rows.numpy())
+        z, _, predictions = self.classify(split.x)
+        return Scored(z.numpy(), predictions, split.y.numpy(), split.rows.numpy())
+
+    def answers(self, scored: Scored) -> Answers:
+        return answers_of(scored, self.blueprint.link, self.blueprint.positive)
 
 
-def log_probabilities(scores: np.ndarray, link: str) -> Tensor:
+def log_probabilities(scores: np.ndarray, link: str) -> np.ndarray:
     """Scores [samples, rows] as [classes, samples], in float64."""
-    return LINKS[link].log_probabilities(torch.from_numpy(scores).T.contiguous().double())
+    return LINKS[link].log_probabilities(torch.from_numpy(scores).T.contiguous().double()).numpy()
+
+
+def decided(z: Tensor, log_p: np.ndarray, threshold: float | None) -> np.ndarray:
+    """The class with the highest score; or of two, the second where its log-odds reach the threshold."""
+    return (
+        predicted(z.T).numpy() if threshold is None else (log_p[1] - log_p[0] >= threshold).astype(np.int64)
+    )
+
+
+def answers_of(scored: Scored, link: str, positive: int) -> Answers:
+    return Answers(log_probabilities(scored.scores, link), scored.predictions, scored.labels, positive)

@@ -9,8 +9,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from losslab.evaluation.inputs import PREVIEW_SIDE, Inputs
-from losslab.evaluation.model import Model, log_probabilities
-from losslab.models.links import predicted
+from losslab.evaluation.model import Model
 from losslab.runs import files
 
 BLANK = "blank"
@@ -19,23 +18,28 @@ BLANK = "blank"
 @dataclass(frozen=True)
 class Predictions:
     input: list[str] | list[int]  # paths, or row numbers from 1
-    prediction: list[str]  # classes as the user named them, or "blank"
-    confidence: np.ndarray
-    probabilities: np.ndarray  # [inputs, classes]; NaN for a blank picture
+    prediction: list[str]  # classes as the user named them, a number of several digits, or "blank"
+    confidence: np.ndarray  # the probability of the prediction
+    probabilities: np.ndarray  # [inputs, classes]; NaN for a blank picture and for a number
     classes: list[str]
     unreadable: list[str]  # a message for each file that was left out
     seen: Inputs = field(repr=False)
 
     @classmethod
     def make(cls, model: Model, inputs: Inputs) -> "Predictions":
-        z, classes = model.scores(inputs.x), model.blueprint.classes
-        probabilities = log_probabilities(z.numpy(), model.blueprint.link).exp().T.numpy()
-        names = [classes[index] for index in predicted(z.T).tolist()]
-        probabilities[inputs.blank] = math.nan
-        for index in inputs.blank:
-            names[index] = BLANK
+        (_, log_p, indices), classes = model.classify(inputs.x), model.blueprint.classes
+        probabilities = np.exp(log_p, out=log_p).T
+        names, confidence = (
+            [classes[i] for i in indices.tolist()],
+            probabilities[np.arange(len(indices)), indices],
+        )
+        for place, digits in inputs.parts.items():
+            names[place] = "".join(names[row] for row in digits) or BLANK
+            confidence[place] = confidence[digits].prod() if digits else math.nan
+            probabilities[place] = math.nan
+        n = len(inputs.names)
         return cls(
-            inputs.names, names, probabilities.max(1), probabilities, classes, inputs.unreadable, inputs
+            inputs.names, names[:n], confidence[:n], probabilities[:n], classes, inputs.unreadable, inputs
         )
 
     def __len__(self) -> int:
@@ -56,9 +60,11 @@ class Predictions:
         draw = ImageDraw.Draw(sheet)
         for i, preview in enumerate(previews):
             left, top = i % columns * width + 8, i // columns * height + 6
-            seen = Image.fromarray(self.seen.x[i].permute(1, 2, 0).squeeze(2).numpy())
+            parts = self.seen.x[list(self.seen.parts.get(i) or [i])]
+            seen = Image.fromarray(np.hstack(list(parts.permute(0, 2, 3, 1).squeeze(3).numpy())))
+            size = side, max(1, side // len(parts))
             sheet.paste(preview, (left, top))
-            sheet.paste(seen.resize((side, side), Image.Resampling.NEAREST), (left + side + 4, top))
+            sheet.paste(seen.resize(size, Image.Resampling.NEAREST), (left + side + 4, top))
             sure = "" if math.isnan(self.confidence[i]) else f"  {self.confidence[i]:.0%}"
             name = Path(str(self.input[i])).name[-26:].encode(errors="replace").decode()
             caption = f"{self.prediction[i][:20]}{sure}\n{i + 1}. {name}"

@@ -10,35 +10,45 @@ import torch
 from torch import Tensor
 
 from losslab.data.columns import Columns, Texts
-from losslab.data.dataset import Encoder
 from losslab.data.pixels import Pixels
 from losslab.data.tables.cells import category
+from losslab.data.tables.leaks import ones_of
 from losslab.data.tables.reading import Contents, Kind, read_columns
 from losslab.data.tables.table import Table, from_frame, open_table
 from losslab.errors import LosslabError, listed
 from losslab.evaluation.inputs import Inputs, as_bytes
+from losslab.runs.checkpoints import Blueprint
 
 
 def read_rows(
-    source: Any, encoder: Encoder, encoding: str | None, decimal: str, classes: Sequence[str] = ()
+    source: Any, blueprint: Blueprint, encoding: str | None, decimal: str, labelled: bool = False
 ) -> tuple[Inputs, Tensor]:
-    """A path's or a data frame's rows, and given the `classes` their labels."""
+    """A path's or a data frame's rows, and if they are `labelled` their classes."""
+    encoder, classes = blueprint.encoder, blueprint.classes
     trained = encoder if isinstance(encoder, Columns) else Columns([])
     if isinstance(source, Path):
-        table = open_table(source, encoding or trained.encoding, expected=trained.layout)
+        blank_rows = encoder is trained and not labelled  # each row of the file gets its prediction
+        table = open_table(
+            source, encoding or trained.encoding, "auto", trained.layout, blank_rows, trained.edition
+        )
     else:
-        table = from_frame(source)
-    table, kinds = _pixel_columns(table, encoder) if isinstance(encoder, Pixels) else _matched(table, encoder)
-    label = table.column("the label", trained.label) if classes else None
-    contents = read_columns(table, kinds | ({label: "label"} if label else {}), decimal, trained.decimal)
+        table = from_frame(source, trained.edition)
+    labels = list(classes) if trained.one_hot else [trained.label]
+    if isinstance(encoder, Pixels):
+        table, kinds = _pixel_columns(table, encoder)
+    else:
+        table, kinds = _matched(table, encoder, labels)
+    labels = [table.column("the label", name) for name in labels] if labelled else []
+    contents = read_columns(table, kinds | dict.fromkeys(labels, "label"), decimal, trained.decimal)
 
     if isinstance(encoder, Pixels):
         pixels = as_bytes(np.array([contents.cells[name] for name in kinds]).T)
         x = encoder.prepare(torch.from_numpy(pixels).reshape(-1, *encoder.shape))
     else:
         x = encoder.encode(contents.cells, np.arange(len(contents.rows)))
-    inputs = Inputs(list(range(1, len(x) + 1)), x, notes=_unseen(contents, trained))
-    return inputs, _labels(table, contents, label, classes) if label else torch.empty(0)
+    notes = _unseen(contents, trained) + trained.far_out(contents.cells, contents.rows)
+    inputs = Inputs(list(range(1, len(x) + 1)), x, notes=notes)
+    return inputs, _labels(table, contents, labels, classes) if labelled else torch.empty(0)
 
 
 def _pixel_columns(table: Table, encoder: Pixels) -> tuple[Table, dict[str, Kind]]:
@@ -50,10 +60,10 @@ def _pixel_columns(table: Table, encoder: Pixels) -> tuple[Table, dict[str, Kind
     return table, dict.fromkeys(pixels, "number")
 
 
-def _matched(table: Table, encoder: Columns) -> tuple[Table, dict[str, Kind]]:
+def _matched(table: Table, encoder: Columns, labels: list[str]) -> tuple[Table, dict[str, Kind]]:
     """The table with training's column names: by name, or by place if either of the two has none."""
     needed, layout = [column.name for column in encoder.columns], encoder.layout
-    orders = [layout, [name for name in layout if name != encoder.label], needed]
+    orders = [layout, [name for name in layout if name not in labels], needed]
     order = next((order for order in orders if len(order) == len(table.names)), None)
     if order and (_numbered(table.names) or (_numbered(layout) and not set(needed) <= set(table.names))):
         table = replace(table, names=order)
@@ -86,7 +96,13 @@ def _unseen(contents: Contents, encoder: Columns) -> list[str]:
     return notes
 
 
-def _labels(table: Table, contents: Contents, label: str, classes: Sequence[str]) -> Tensor:
+def _labels(table: Table, contents: Contents, labels: list[str], classes: Sequence[str]) -> Tensor:
+    label, *more = labels
+    if more:
+        ones = [ones_of(contents.cells[name]) for name in labels]
+        if any(column is None for column in ones) or (np.sum(ones, 0) != 1).any():  # type: ignore[arg-type]
+            raise LosslabError(f"{table.source}: each row must set exactly one of {listed(labels, 10)}.")
+        return torch.from_numpy(np.argmax(ones, 0))  # type: ignore[arg-type]
     cells = contents.cells[label]
     assert isinstance(cells, Texts)
     y = cells.indices_in([category(name) for name in classes])

@@ -10,14 +10,12 @@ from matplotlib.figure import Figure
 from losslab.data.columns import Columns
 from losslab.data.dataset import Dataset, Split
 from losslab.data.pixels import Pixels
-from losslab.evaluation.metrics import confusion
-from losslab.evaluation.model import Model, log_probabilities
+from losslab.evaluation.measures import confusion
+from losslab.evaluation.model import Model
 from losslab.figures import charts, tiles
 from losslab.figures.style import render, styled
-from losslab.models.links import predicted
 from losslab.models.penalties import weights
 from losslab.runs import events, files
-from losslab.runs.checkpoints import Blueprint
 from losslab.runs.result import Record
 from losslab.runs.scores import Scored
 
@@ -41,7 +39,7 @@ def draw_run(
 
 def draw_split(folder: Path, model: Model, split: Split, scored: Scored, name: str) -> dict[str, bytes]:
     with styled():
-        return _write(folder, _of_split(model.blueprint, split, scored, name))
+        return _write(folder, _of_split(model, split, scored, name))
 
 
 def _write(folder: Path, figures: Iterable[tuple[str, Figure]]) -> dict[str, bytes]:
@@ -50,20 +48,20 @@ def _write(folder: Path, figures: Iterable[tuple[str, Figure]]) -> dict[str, byt
     return pngs
 
 
-def _of_split(blueprint: Blueprint, split: Split, scored: Scored, name: str) -> Figures:
-    classes = blueprint.classes
-    log_confidence = log_probabilities(scored.scores, blueprint.link).amax(0).numpy()
+def _of_split(model: Model, split: Split, scored: Scored, name: str) -> Figures:
+    classes, answers = model.blueprint.classes, model.answers(scored)
+    log_confidence = answers.log_p_of(answers.predictions)
     confidence = np.exp(log_confidence)
-    yield "confusion", charts.confusion(confusion(scored, len(classes)), classes, name)
-    yield "reliability", charts.reliability(confidence, scored.correct, name)
+    yield "confusion", charts.confusion(confusion(answers), classes, name)
+    yield "reliability", charts.reliability(confidence, answers.correct, name)
 
     def samples(title: str, rows: np.ndarray) -> Figure:
         guesses, truths = ([classes[c] for c in y[rows]] for y in (scored.predictions, scored.labels))
         return tiles.samples(f"{title} ({name})", split.x.numpy()[rows], guesses, truths, confidence[rows])
 
-    if isinstance(blueprint.encoder, Pixels):
+    if isinstance(model.blueprint.encoder, Pixels):
         yield "predictions", samples("Predictions", np.random.RandomState(0).permutation(len(split))[:25])
-        if len(wrong := np.flatnonzero(~scored.correct)):
+        if len(wrong := np.flatnonzero(~answers.correct)):
             worst = wrong[np.argsort(-log_confidence[wrong])]
             yield "mistakes", samples("The most confident mistakes", worst[:25])
 
@@ -84,7 +82,7 @@ def _of_model(model: Model, data: Dataset) -> Figures:
         mean, std = np.array([(column.mean, column.std) for column in encoder.columns]).T
 
         def predict(points: np.ndarray) -> np.ndarray:
-            return predicted(model.scores(torch.from_numpy((points - mean) / std).float()).T).numpy()
+            return model.classify(torch.from_numpy((points - mean) / std).float())[2]
 
         x, names = data.train.x.numpy() * std + mean, [column.name for column in encoder.columns]
         yield "regions", charts.regions(predict, x, data.train.y.numpy(), data.classes, names)

@@ -1,8 +1,10 @@
 """Heads map features [batch, features] to scores [batch, rows], and name their link."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
+import torch
 from torch import Tensor, nn
 
 ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
@@ -67,6 +69,20 @@ class MLP(nn.Sequential):
                 self.append(nn.Dropout(dropout))
             features = width
         self.append(linear(features, classes, bias, init))
+
+
+@torch.no_grad()
+def start_at_prior(head: nn.Module, classes: int) -> float:
+    """Lower the output biases by ln(C − 1), so that each sigmoid starts near 1/C. Returns the change.
+
+    From ½, the quickest way to cut the squared error is to push all outputs down. They overshoot into
+    the sigmoid's flat tail, and stay there. Softmax and hinge do not notice a shift of all scores.
+    """
+    *_, last = [None, *(layer for layer in head.modules() if isinstance(layer, nn.Linear))]
+    if last is None or last.bias is None or last.out_features != classes or last.bias.abs().max() > 1:
+        return 0.0  # a user's head has no such layer, or has set the biases itself
+    last.bias.sub_(math.log(classes - 1))
+    return -math.log(classes - 1)
 
 
 # A checkpoint names its head. Looking the name up here means that loading imports nothing.

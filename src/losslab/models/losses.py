@@ -10,13 +10,15 @@ from torch import Tensor
 from losslab.models.links import CLASSES, LINKS, Link, with_negative_class
 
 
-@dataclass
+@dataclass(eq=False)  # or a subclass with its own __init__ would equal any other of its kind
 class Loss(ABC):
     label_smoothing: float = 0.0
 
     # A loss that judges each output by itself gets a sigmoid under `model.link=auto`, and takes
     # two-class logistic regression's single row as it is. The others get a softmax, and (0, z).
     per_output: ClassVar[bool] = False
+    # A loss that is meant to relate a batch's samples to each other, as Dice's does, turns this off.
+    per_sample: ClassVar[bool] = True
 
     @abstractmethod
     def terms(self, z: Tensor, t: Tensor, link: Link) -> Tensor:

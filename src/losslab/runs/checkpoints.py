@@ -14,10 +14,9 @@ from losslab.data.columns import Column, Columns
 from losslab.data.dataset import Encoder
 from losslab.data.pixels import Pixels
 from losslab.errors import LosslabError
-from losslab.runs.result import FORMAT, Record, versioned
-
-BEST = Path("checkpoints/best.ckpt")
-LAST = Path("checkpoints/last.ckpt")
+from losslab.runs import files
+from losslab.runs.migrations import FORMAT, migrated
+from losslab.runs.result import Record
 
 Weights = dict[str, Tensor]
 
@@ -31,13 +30,15 @@ class Blueprint:
     link: str
     classes: list[str]
     encoder: Encoder
+    positive: int = 1  # of two classes, the rarer, which F1 is about
 
 
 @dataclass(frozen=True)
 class Snapshot:
     weights: Weights
     epoch: int  # the last one that they were trained in; −1 before any
-    accuracy: float | None = None  # on validation data
+    merit: tuple[float, ...] = ()  # on validation data; higher is better
+    threshold: float | None = None  # the log-odds from which on the second of two classes is predicted
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class Checkpoint:
 
     @classmethod
     def read(cls, path: Path) -> "Checkpoint":
-        stored = versioned(_load(path), path)
+        stored = migrated(_load(path), "checkpoint", path)
         try:
             model, progress = stored.pop("model"), stored.pop("progress", None)
             encoder = model.pop("encoder")
@@ -85,7 +86,7 @@ class Checkpoint:
 
 
 def _load(path: Path) -> Any:
-    content = io.BytesIO(path.read_bytes())
+    content = io.BytesIO(files.read(path))
     try:
         if zipfile.ZipFile(content).testzip():  # torch does not check the archive's checksums
             raise zipfile.BadZipFile

@@ -24,7 +24,9 @@ class EventFile:
     def __init__(self, folder: Path, kind: str) -> None:
         """Start the folder's file of this kind afresh."""
         for old in folder.glob(f"events.out.tfevents.*.{kind}"):
-            old.unlink()
+            files.remove(old)
+            if old.exists():  # TensorBoard has it open, on Windows
+                old.write_bytes(b"")
         self.path = folder / f"events.out.tfevents.{time.time_ns()}.{kind}"
         files.write(self.path, _records([Event(wall_time=time.time(), file_version="brain.Event:2")]))
 

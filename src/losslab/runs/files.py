@@ -5,9 +5,17 @@ import io
 import math
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import TypeVar
+
+PAUSES = [0.002 * 1.4**attempt for attempt in range(20)]  # seconds; about 4 in all
+
+T = TypeVar("T")
 
 
 def write_together(files: Mapping[Path, bytes], durable: bool = False) -> None:
@@ -26,11 +34,33 @@ def write_together(files: Mapping[Path, bytes], durable: bool = False) -> None:
             except OSError as error:
                 raise OSError(error.errno, f"Cannot write ({error.strerror})", str(path)) from error
         for path, draft_path in drafts.items():
-            draft_path.replace(path)
+            _patiently(partial(draft_path.replace, path), path)
     except BaseException:
-        for draft_path in filter(Path.exists, drafts.values()):
-            draft_path.unlink()
+        for draft_path in drafts.values():
+            remove(draft_path)
         raise
+
+
+def read(path: Path) -> bytes:
+    return _patiently(path.read_bytes, path)
+
+
+def remove(path: Path) -> None:
+    """Where that is possible: Windows cannot delete a file that another program has open."""
+    with suppress(OSError):
+        path.unlink()
+
+
+def _patiently(action: Callable[[], T], path: Path) -> T:
+    """Windows can neither replace a file while it is being read, nor read it while it is being replaced."""
+    for pause in PAUSES:
+        with suppress(PermissionError):
+            return action()
+        time.sleep(pause)
+    try:
+        return action()
+    except PermissionError as error:
+        raise OSError(error.errno, f"{error.strerror}, or another program has it open", str(path)) from error
 
 
 def write(path: Path, content: bytes | str, durable: bool = False) -> None:

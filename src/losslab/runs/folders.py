@@ -11,12 +11,15 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from losslab.errors import LosslabError
+from losslab.errors import LosslabError, explain
+from losslab.runs import files
 from losslab.runs.job import Job
 from losslab.runs.result import RESULT, Result, read_json, write_json
 
 SWEEP = "sweep.json"
 REPORT = "report.html"
+BEST = Path("checkpoints/best.ckpt")
+LAST = Path("checkpoints/last.ckpt")
 # What a run or a sweep writes. A folder that holds any of these is not free.
 _OURS = [RESULT, SWEEP, REPORT, "runs.csv", "summary.csv", f"*/{RESULT}", "checkpoints", "figures"]
 _OURS += ["scores.npz", "train.log", ".hydra", "events.out.tfevents.*"]
@@ -59,17 +62,22 @@ def claimed(folder: Path) -> Iterator[None]:
     """Hold a free folder. If the input proves bad before any training, leave nothing behind."""
     require_free(folder)
     new = not folder.exists()
-    with locked(folder):
-        require_free(folder)
-        try:
-            yield
-        except LosslabError:
-            if not any(folder.glob("*/last.ckpt")) and not any(folder.glob(f"*/{RESULT}")):
-                for path in [*_ours(folder), folder / ".lock"]:
-                    shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
-                if new and not any(folder.iterdir()):
-                    folder.rmdir()
-            raise
+    abandoned = False
+    try:
+        with locked(folder):
+            require_free(folder)
+            try:
+                yield
+            except LosslabError:
+                abandoned = not any(folder.glob("*/last.ckpt")) and not any(folder.glob(f"*/{RESULT}"))
+                for path in _ours(folder) if abandoned else []:
+                    shutil.rmtree(path, ignore_errors=True) if path.is_dir() else files.remove(path)
+                raise
+    finally:
+        if abandoned:  # only now, as Windows cannot delete a lock that is held
+            files.remove(folder / ".lock")
+            if new and not any(folder.iterdir()):
+                folder.rmdir()
 
 
 @dataclass(frozen=True)
@@ -81,9 +89,10 @@ class SweepPlan:
     launcher: dict[str, Any]
     jobs: Sequence[Job]
     searched: bool = False  # whether the jobs are those that a sweeper plugin has started
+    ignored: Sequence[str] = ()  # a message for each other run folder that does not count
 
     def write(self) -> None:
-        jobs = [vars(job) | {"folder": job.folder.name} for job in self.jobs]
+        jobs = [{"folder": job.folder.name} | job.stored() for job in self.jobs]
         write_json(
             self.folder / SWEEP, {"arguments": self.arguments, "launcher": self.launcher, "jobs": jobs}
         )
@@ -93,17 +102,27 @@ class SweepPlan:
         """The planned jobs, then any other runs in the folder."""
         if not is_sweep(folder):  # a report on any other folder could replace the user's files
             raise _no_sweep(folder)
-        stored = read_json(folder / SWEEP)
+        stored = read_json(folder / SWEEP, "sweep")
         try:
             jobs = [Job(**job | {"folder": folder / Path(job["folder"]).name}) for job in stored["jobs"]]
             arguments, launcher = stored["arguments"], stored["launcher"]
         except (KeyError, TypeError) as error:
             raise LosslabError(f"{folder / SWEEP} was not written by losslab.") from error
         others = {path.parent for path in folder.glob(f"*/{RESULT}")} - {job.folder for job in jobs}
-        jobs += [Result.read(path).job for path in sorted(others)]
+        ignored, known = [], {job.experiment: job for job in jobs} if others else {}
+        for path in sorted(others, key=lambda path: (len(path.name), path.name)):  # originals first
+            try:
+                job = Result.read(path).job
+            except (LosslabError, OSError) as error:
+                ignored.append(f"{path.name} is left out: {explain(error)}")
+                continue
+            if (twin := known.setdefault(job.experiment, job)) is not job:
+                ignored.append(f"{path.name} is left out: it is the same job as {twin.folder.name}.")
+            else:
+                jobs.append(job)
         if not jobs:
             raise LosslabError(f"The sweep in {folder} has started no job.")
-        return cls(folder, arguments, launcher, jobs, searched=not stored["jobs"])
+        return cls(folder, arguments, launcher, jobs, not stored["jobs"], ignored)
 
 
 def _no_sweep(folder: Path) -> LosslabError:

@@ -2,12 +2,26 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+from losslab.runs.migrations import FORMAT
 
 Config = dict[str, Any]  # resolved, and made of plain values
+TABLE = "losslab.data.tables.source.load"  # the `_target_` of data=table
+# These leave the experiment as it is. Data may move, since its checksum is compared.
+CHANGEABLE = (
+    "trainer.accelerator",
+    "trainer.devices",
+    "trainer.enable_progress_bar",
+    "data.path",
+    "data.root",
+)
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -16,10 +30,28 @@ class Job:
     config: Config
     choices: dict[str, str | None]  # the option chosen in each group
     overrides: list[str]
+    edition: int = FORMAT  # of the default rules; see migrations.py
+
+    @cached_property
+    def settings(self) -> Config:
+        """The values under their dotted keys, and each group's choice."""
+        return flatten(self.config) | self.choices
 
     def value(self, key: str) -> Any:
-        """A group's choice, or the value under a dotted key, or None."""
-        return self.choices[key] if key in self.choices else flatten(self.config).get(key)
+        return self.settings.get(key)
+
+    @cached_property
+    def experiment(self) -> str:
+        """Equal for copies of a job. The keys that resuming may change count as they were typed."""
+        fixed = {key: value for key, value in self.settings.items() if key not in (*CHANGEABLE, "figures")}
+        typed = [o for o in self.overrides if override_key(o) == "data" or override_key(o) in CHANGEABLE]
+        return json.dumps([fixed, sorted(typed)], sort_keys=True)
+
+    def stored(self) -> Config:
+        return {key: getattr(self, key) for key in ("config", "choices", "overrides", "edition")}
+
+    def describe(self, keys: Iterable[str]) -> str:
+        return " ".join(f"{key}={self.text(key)}" for key in keys)
 
     def text(self, key: str) -> str:
         value = self.value(key)
@@ -31,7 +63,8 @@ class Job:
 def flatten(config: Config, prefix: str = "") -> Config:
     flat: Config = {}
     for key, value in config.items():
-        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
+        nested = isinstance(value, dict) and key != "class_weight"  # whose keys are the user's classes
+        flat |= flatten(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value}
     return flat
 
 
@@ -40,15 +73,29 @@ def override_key(override: str) -> str:
 
 
 def varying(jobs: Sequence[Job]) -> list[str]:
-    """The overridden keys in which the jobs differ."""
-    keys = {override_key(override) for job in jobs for override in job.overrides}
-    keys |= {
-        name
-        for job in jobs
-        for name in flatten(job.config)
-        if name.rpartition(".")[0] in keys - set(job.choices)
+    """The keys in which the jobs differ: those that were overridden, and any that these do not explain."""
+    differing = {
+        key
+        for key in {key for job in jobs for key in job.settings}
+        if any(job.value(key) != jobs[0].value(key) for job in jobs)
     }
-    return sorted(key for key in keys if len({job.text(key) for job in jobs}) > 1)
+    keys = differing & {override_key(override) for job in jobs for override in job.overrides}
+    # A group's choice explains its keys. The seed explains nothing, or what follows it would be pooled.
+    for candidates in (differing & {group for job in jobs for group in job.choices}, differing - {"seed"}):
+        alike = grouped(jobs, partial(Job.describe, keys=keys - {"seed"}))
+        keys |= {
+            key
+            for key in candidates
+            if any(job.value(key) != group[0].value(key) for group in alike for job in group)
+        }
+    return sorted(keys | differing & {"seed"})
+
+
+def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    groups: dict[Hashable, list[T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return list(groups.values())
 
 
 def folder_names(jobs: Sequence[Job]) -> list[str]:

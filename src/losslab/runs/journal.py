@@ -9,10 +9,9 @@ from losslab.runs.status import LOG
 _FINAL = {"best/val_acc": "val/acc", "test/acc": "test/acc", "test/nll": "test/nll", "test/ece": "test/ece"}
 
 
-def epoch_line(record: Record) -> str:
-    shown = [
-        name for name in ("train/loss", "train/penalty", "train/acc", "val/loss", "val/acc") if name in record
-    ]
+def epoch_line(record: Record, monitor: str | None) -> str:
+    shown: list[str] = [name for name in ("train/loss", "train/penalty", "train/acc") if name in record]
+    shown += [name for name in record if name.startswith("val/") and (name == monitor or "brier" not in name)]
     values = (f"{name} {record[name]:{'7.2%' if name.endswith('acc') else '.6f'}}" for name in shown)
     return f"epoch {record['epoch']:>4}  " + "  ".join(values)
 
@@ -20,8 +19,8 @@ def epoch_line(record: Record) -> str:
 class Journal:
     """Starts afresh and is refilled from the history, so a resumed run has no gap and no repeat."""
 
-    def __init__(self, job: Job) -> None:
-        self.log, self.written = job.folder / LOG, 0
+    def __init__(self, job: Job, monitor: str | None) -> None:
+        self.log, self.written, self.monitor = job.folder / LOG, 0, monitor
         self.curves = events.EventFile(job.folder, "curves")
         self.curves.append([(0, events.hyperparameters(job))])
         files.write(self.log, " ".join(job.overrides) + "\n")
@@ -30,9 +29,11 @@ class Journal:
         new, self.written = history[self.written :], len(history)
         self.curves.append((record["epoch"], events.scalars(record)) for record in new)
         with self.log.open("a") as log:
-            log.writelines(epoch_line(record) + "\n" for record in new)
+            log.writelines(epoch_line(record, self.monitor) + "\n" for record in new)
 
 
 def record_metrics(result: Result) -> None:
-    final = events.scalars({tag: result.metrics.get(name) for tag, name in _FINAL.items()})
+    tags = _FINAL | {f"best/val_{result.metric}": f"val/{result.metric}"}
+    tags[f"test/{result.metric}"] = f"test/{result.metric}"
+    final = events.scalars({tag: result.metrics.get(name) for tag, name in tags.items()})
     events.EventFile(result.job.folder, "metrics").append([(max(0, int(result.metrics["epoch"])), final)])

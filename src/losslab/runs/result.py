@@ -9,11 +9,11 @@ from typing import Any, Literal
 from losslab.errors import LosslabError
 from losslab.runs import files
 from losslab.runs.job import Job
+from losslab.runs.migrations import FORMAT, Kind, migrated
 
-FORMAT = 1  # of result.json, sweep.json and checkpoints
 RESULT = "result.json"
 
-Status = Literal["running", "completed", "interrupted", "diverged", "failed"]
+Status = Literal["running", "completed", "interrupted", "diverged", "failed", "damaged"]
 Record = dict[str, Any]  # one epoch
 
 
@@ -25,6 +25,9 @@ class Result:
     history: list[Record] = field(default_factory=list)
     environment: dict[str, Any] = field(default_factory=dict)
     link: str | None = None
+    metric: str | None = None  # these three are what `auto` came to
+    monitor: str | None = None
+    positive: int = 1  # of two classes, the one that F1 is about
     error: str | None = None
 
     @property
@@ -33,16 +36,15 @@ class Result:
         return self.status in ("completed", "diverged")
 
     def write(self) -> None:
-        job = {key: value for key, value in vars(self.job).items() if key != "folder"}
         rest = {key: value for key, value in vars(self).items() if key != "job"}
         rest |= {"metrics": finite(self.metrics), "history": [finite(record) for record in self.history]}
-        write_json(self.job.folder / RESULT, rest | job)
+        write_json(self.job.folder / RESULT, rest | self.job.stored())
 
     @classmethod
     def read(cls, folder: Path) -> "Result":
-        stored = read_json(folder / RESULT)
+        stored = read_json(folder / RESULT, "result")
         try:
-            job = Job(folder, stored.pop("config"), stored.pop("choices"), stored.pop("overrides"))
+            job = Job(folder, *(stored.pop(key) for key in ("config", "choices", "overrides", "edition")))
             return cls(job, **stored)
         except (KeyError, TypeError) as error:
             raise LosslabError(f"{folder / RESULT} is not a losslab result.") from error
@@ -64,20 +66,8 @@ def write_json(path: Path, content: dict[str, Any]) -> None:
     files.write(path, "{\n" + ",\n".join(lines) + "\n}\n", durable=True)
 
 
-def read_json(path: Path) -> dict[str, Any]:
+def read_json(path: Path, kind: Kind) -> dict[str, Any]:
     try:
-        return versioned(json.loads(path.read_bytes()), path)
+        return migrated(json.loads(files.read(path)), kind, path)
     except ValueError as error:
         raise LosslabError(f"{path} is damaged: {error}.") from error
-
-
-def versioned(stored: Any, path: Path) -> dict[str, Any]:
-    """The content without its format number, if this version can read it."""
-    number = stored.pop("format", None) if isinstance(stored, dict) else None
-    if not isinstance(number, int):
-        raise LosslabError(f"{path} was not written by losslab.")
-    if number > FORMAT:
-        raise LosslabError(
-            f"{path} has format {number}, newer than this losslab's {FORMAT}. Upgrade losslab."
-        )
-    return stored

@@ -20,10 +20,6 @@ class Scored:
     labels: np.ndarray
     rows: np.ndarray  # each sample's place in its source
 
-    @property
-    def correct(self) -> np.ndarray:
-        return self.predictions == self.labels
-
 
 def write_scores(folder: Path, splits: dict[str, Scored]) -> None:
     buffer = io.BytesIO()

@@ -6,7 +6,6 @@ from contextlib import suppress
 
 import yaml
 
-from losslab import interrupts
 from losslab.errors import LosslabError, explain
 from losslab.runs import files
 from losslab.runs.job import Job
@@ -30,11 +29,11 @@ def record_failure(job: Job, error: BaseException) -> None:
         result = Result.of(job)
         if result.finished:
             return
-        stopped = isinstance(error, interrupts.Interrupted | KeyboardInterrupt)
+        stopped = isinstance(error, SystemExit | KeyboardInterrupt)  # as on a signal, or when Slurm requeues
         result.status, result.error = ("interrupted", None) if stopped else ("failed", explain(error))
         result.write()
         if not stopped:
-            with (job.folder / LOG).open("a", errors="backslashreplace") as log:
+            with (job.folder / LOG).open("a", encoding="utf-8", errors="backslashreplace") as log:
                 traceback.print_exception(error, file=log)
 
 

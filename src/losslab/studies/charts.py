@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
-from losslab.evaluation.model import log_probabilities
+from losslab.evaluation.metrics import METRICS
 from losslab.figures.charts import reliability_line
 from losslab.figures.style import COLORS, MARKERS, by_epoch, canvas, clip, plain_log
 from losslab.studies.study import Panel, Setting
@@ -20,23 +20,24 @@ def draw(panel: Panel, tuned: Sequence[str]) -> Iterator[Figure]:
     if not settings:
         return
     figure, (val, train, loss) = _row(settings)
-    _over_epochs(val, settings, "val/acc", "Validation accuracy (bands span the seeds)")
+    title = f"Validation {METRICS[panel.metric].title}"
+    _over_epochs(val, settings, f"val/{panel.metric}", f"{title} (bands span the seeds)")
     _over_epochs(train, settings, "train/acc", "Training accuracy")
     _over_epochs(loss, settings, "train/loss", "Training loss (each on its own scale)")
     yield figure
 
-    rates = [key for key in tuned if type(settings[0].chosen.runs[0].job.value(key)) in (int, float)]
+    jobs = [trial.job for setting in settings for trial in setting.trials]
+    rates = [key for key in tuned if all(type(job.value(key)) in (int, float) for job in jobs)]
     figure, (first, gradient, calibration) = _row(settings)
     if rates:
-        _over_grid(first, settings, rates[0])
+        _over_grid(first, settings, rates[0], panel.metric, f"{title} (rings mark the choices)")
     else:
         _over_epochs(first, settings, "val/loss", "Validation loss (each on its own scale)")
     _over_epochs(gradient, settings, "train/grad_norm", "Gradient norm")
     for index, setting in enumerate(settings):
-        if tests := list(setting.tests.values()):
-            log_p = log_probabilities(np.concatenate([test.scores for test in tests]), setting.link)
-            correct = np.concatenate([test.correct for test in tests])
-            reliability_line(calibration, log_p.amax(0).exp().numpy(), correct, index)
+        if tests := [(answers.confidence, answers.correct) for _, answers in setting.tests()]:
+            confidence, correct = np.concatenate(tests, 1)
+            reliability_line(calibration, confidence, correct, index)
     calibration.set_title("Calibration on the test set")
     yield figure
 
@@ -60,7 +61,7 @@ def _over_epochs(axes: Axes, settings: Sequence[Setting], metric: str, title: st
         seeds: dict[int, list[float]] = {}
         for run in setting.chosen.completed:
             for record in run.history:
-                if metric in record:
+                if record.get(metric) is not None:
                     seeds.setdefault(record["epoch"], []).append(record[metric])
         low, mean, high = (
             np.array([summary(values) for values in seeds.values()]) for summary in (min, np.mean, max)
@@ -75,16 +76,17 @@ def _over_epochs(axes: Axes, settings: Sequence[Setting], metric: str, title: st
         plain_log(axes.yaxis)
 
 
-def _over_grid(axes: Axes, settings: Sequence[Setting], key: str) -> None:
-    """Validation accuracy at each value of a tuned key, the other tuned keys being at their best."""
+def _over_grid(axes: Axes, settings: Sequence[Setting], key: str, metric: str, title: str) -> None:
+    """The validation metric at each value of a tuned key, the other tuned keys being at their best."""
     for index, setting in enumerate(settings):
-        ranked = sorted(setting.trials, key=lambda trial: trial.rank("val/acc"))
-        best = {trial.runs[0].job.value(key): trial.estimate("val/acc").mean for trial in ranked}
+        ranked = sorted(setting.trials, key=lambda trial: trial.merit)
+        best = {trial.job.value(key): trial.mean(f"val/{metric}") for trial in ranked}
         axes.plot(sorted(best), [best[value] for value in sorted(best)], **_line(index, 1))
-        chosen = setting.chosen.runs[0].job.value(key), setting.chosen.rank("val/acc")
+        chosen = setting.chosen.job.value(key), setting.chosen.mean(f"val/{metric}")
         axes.scatter(*chosen, s=110, facecolors="none", edgecolors=COLORS[index])
-    axes.set(title="Validation accuracy (rings mark the choices)", xlabel=key)
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.set(title=title, xlabel=key)
+    if METRICS[metric].is_score:
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
     if axes.dataLim.xmin > 0:
         axes.set_xscale("log")
         plain_log(axes.xaxis)

@@ -1,49 +1,24 @@
 """A sweep read as an experiment: seeds are repeats, tuned keys are chosen, and the rest is compared."""
 
-import hashlib
 import math
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
 from pathlib import Path
-from typing import TypeVar
 
+from losslab.evaluation.metrics import METRICS, Answers, gain
+from losslab.evaluation.model import answers_of
+from losslab.runs.damage import examined
 from losslab.runs.folders import SweepPlan
-from losslab.runs.job import varying
+from losslab.runs.job import grouped, varying
 from losslab.runs.result import Result
-from losslab.runs.scores import Scored, read_scores
-from losslab.studies.statistics import LEVEL, Correctness, Difference, Estimate, corrected, difference
+from losslab.runs.scores import read_scores
+from losslab.studies.statistics import LEVEL, Difference, Estimate, Shares, corrected, difference
+from losslab.studies.trials import Trial, trials_of
 
 FEATURED = 6  # runs whose figures are drawn
-
-T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class Trial:
-    """Runs that differ only in their seed."""
-
-    runs: list[Result]
-
-    @cached_property
-    def completed(self) -> list[Result]:
-        return [run for run in self.runs if run.status == "completed"]
-
-    def estimate(self, metric: str) -> Estimate:
-        return Estimate.of(
-            [run.metrics[metric] for run in self.completed if run.metrics.get(metric) is not None]
-        )
-
-    def rank(self, metric: str) -> float:
-        mean = self.estimate(metric).mean
-        return -math.inf if math.isnan(mean) else round(mean, 12)
-
-    def text(self, key: str) -> str:
-        return self.runs[0].job.text(key)
-
-    def overrides(self, keys: Iterable[str]) -> str:
-        return " ".join(f"{key}={self.text(key)}" for key in keys)
+ALL_PAIRS = 16  # of more settings than this, only the leader is set against each of the others
 
 
 @dataclass(eq=False)
@@ -55,10 +30,7 @@ class Setting:
 
     @cached_property
     def chosen(self) -> Trial:
-        """By validation alone. A trial that lost runs has only its luckier seeds left, so it ranks last."""
-        return max(
-            self.trials, key=lambda trial: (len(trial.completed) / len(trial.runs), trial.rank("val/acc"))
-        )
+        return max(self.trials, key=lambda trial: trial.merit)
 
     @property
     def lost(self) -> dict[str, int]:
@@ -69,30 +41,21 @@ class Setting:
     def link(self) -> str:
         return next((run.link for run in self.chosen.runs if run.link), "")
 
-    @cached_property
-    def tests(self) -> dict[int, Scored]:
-        scored = {
-            run.job.config["seed"]: read_scores(run.job.folder, "test") for run in self.chosen.completed
-        }
-        return {seed: scores for seed, scores in scored.items() if scores}
-
-    @cached_property
-    def correctness(self) -> Correctness:
-        return {seed: scores.correct for seed, scores in self.tests.items()}
-
     @property
-    def test_set(self) -> Hashable:
-        """Equal for settings that were tested on the same samples with the same labels."""
-        for scores in self.tests.values():
-            source = self.chosen.completed[0].environment["data_checksum"]
-            return source, hashlib.sha256(scores.rows.tobytes() + scores.labels.tobytes()).digest()
-        return None
+    def tested(self) -> bool:
+        return not math.isnan(self.chosen.mean("test/acc"))
+
+    def tests(self) -> Iterator[tuple[int, Answers]]:
+        """Each seed's answers on the test split."""
+        for run in self.chosen.completed:
+            if scored := read_scores(run.job.folder, "test"):
+                yield run.job.config["seed"], answers_of(scored, self.link, run.positive)
 
     def at_edge(self, key: str) -> bool:
-        values = [trial.runs[0].job.value(key) for trial in self.trials]
+        values = [trial.job.value(key) for trial in self.trials]
         if len(values) < 2 or not self.chosen.completed or not all(type(v) in (int, float) for v in values):
             return False
-        value = self.chosen.runs[0].job.value(key)
+        value = self.chosen.job.value(key)
         return value == max(values) or value == min(values) != 0  # nothing lies below a decay of 0
 
 
@@ -110,11 +73,24 @@ class Pair:
 
 @dataclass(frozen=True)
 class Panel:
-    """Settings that can be compared with each other, the most accurate first."""
+    """Settings that can be compared with each other, the best on the test split first."""
 
     title: str
+    metric: str
     settings: list[Setting]
     pairs: list[Pair] = field(default_factory=list)
+
+    def differences(self) -> Iterator[tuple[Setting, Setting, Difference]]:
+        def shares(setting: Setting) -> Shares:
+            return {seed: METRICS[self.metric].shares(answers) for seed, answers in setting.tests()}
+
+        tested = [setting for setting in self.settings if setting.tested]
+        if len(tested) > ALL_PAIRS:
+            leader = shares(tested[0])
+            yield from ((tested[0], rival, difference(leader, shares(rival))) for rival in tested[1:])
+        elif len(tested) > 1:
+            known = {setting: shares(setting) for setting in tested}
+            yield from ((a, b, difference(known[a], known[b])) for a, b in combinations(tested, 2))
 
     @cached_property
     def common_accuracy(self) -> float:
@@ -138,48 +114,39 @@ class Study:
     varied: list[str]
     compared: list[str]
     tuned: list[str]
+    trials: list[Trial]
     panels: list[Panel]
+    ignored: Sequence[str]
 
     @classmethod
     def of(cls, planned: SweepPlan, tune: Sequence[str], within: Sequence[str]) -> "Study":
-        runs, varied = [Result.of(job) for job in planned.jobs], varying(planned.jobs)
+        runs, varied = [examined(job) for job in planned.jobs], varying(planned.jobs)
         validated = all("val/acc" in run.metrics for run in runs if run.status == "completed")
         tuned = [key for key in varied if key in tune and key not in within and validated]
         compared = [key for key in varied if key not in (*tuned, "seed")]
+        trials = trials_of(runs, varied)
+        settings = [Setting(group) for group in grouped(trials, lambda trial: trial.job.describe(compared))]
 
-        def texts(run: Result, keys: Iterable[str]) -> tuple[str, ...]:
-            return tuple(run.job.text(key) for key in keys)
-
-        settings = [
-            Setting([Trial(trial) for trial in _grouped(group, lambda run: texts(run, tuned))])
-            for group in _grouped(runs, lambda run: texts(run, compared))
-        ]
-        # Runs are only comparable on one test set, so that divides the panels as `within` does.
-        sources = [key for key in compared if key.partition(".")[0] == "data"]
-        tested = {texts(s.chosen.runs[0], sources): s.test_set for s in settings if s.tests}
-        groups = _grouped(
+        # Runs are only comparable by one metric on one test set, so those divide the panels as `within`
+        # does. A setting without a completed run goes with those that have its data.
+        sources = [key for key in compared if key.partition(".")[0] in ("data", "metric")]
+        scales = {s: (s.chosen.metric, s.chosen.samples("test")) for s in settings if s.chosen.completed}
+        usual = {setting.chosen.job.describe(sources): scale for setting, scale in scales.items()}
+        groups = grouped(
             settings,
             lambda s: (
-                texts(s.chosen.runs[0], within),
-                s.test_set or tested.get(texts(s.chosen.runs[0], sources)),
+                s.chosen.job.describe(within),
+                scales.get(s) or usual.get(s.chosen.job.describe(sources)),
             ),
         )
         panels = [_panel(group, compared) for group in groups]
 
-        pairs = [
-            (panel, a, b)
-            for panel in panels
-            for a, b in combinations(panel.settings, 2)
-            if a.tests and b.tests
-        ]
-        differences = [difference(a.correctness, b.correctness) for _, a, b in pairs]
-        for (panel, a, b), gap, p in zip(pairs, differences, corrected(differences), strict=True):
+        # The leader is picked by its test score, so the correction counts the pairs that are not shown too.
+        found = [(panel, *pair) for panel in panels for pair in panel.differences()]
+        tests = sum(math.comb(sum(setting.tested for setting in panel.settings), 2) for panel in panels)
+        for (panel, a, b, gap), p in zip(found, corrected([gap.p for *_, gap in found], tests), strict=True):
             panel.pairs.append(Pair(a, b, gap, p))
-        return cls(planned.folder, runs, varied, compared, tuned, panels)
-
-    @property
-    def settings(self) -> list[Setting]:
-        return [setting for panel in self.panels for setting in panel.settings]
+        return cls(planned.folder, runs, varied, compared, tuned, trials, panels, planned.ignored)
 
     @property
     def data_notes(self) -> list[str]:
@@ -193,7 +160,9 @@ class Study:
         ranked = [
             (place, setting.chosen.completed[0])
             for panel in self.panels
-            for place, setting in enumerate(sorted(panel.settings, key=lambda s: -s.chosen.rank("val/acc")))
+            for place, setting in enumerate(
+                sorted(panel.settings, key=lambda s: s.chosen.merit, reverse=True)
+            )
             if setting.chosen.completed
         ]
         return [run for _, run in sorted(ranked, key=lambda entry: entry[0])[:FEATURED]]
@@ -201,21 +170,19 @@ class Study:
 
 def count_lost(runs: Iterable[Result]) -> dict[str, int]:
     """How many of the runs did not complete, by cause."""
-    causes = [run.status if run.finished or run.status == "failed" else "unfinished" for run in runs]
-    return {cause: causes.count(cause) for cause in ("diverged", "failed", "unfinished")}
+    causes = ["unfinished" if run.status in ("running", "interrupted") else run.status for run in runs]
+    return {cause: causes.count(cause) for cause in ("diverged", "failed", "unfinished", "damaged")}
 
 
 def _panel(settings: list[Setting], compared: Sequence[str]) -> Panel:
     """What the settings share makes the title, and what they differ in makes their names."""
-    differing = [key for key in compared if len({setting.chosen.text(key) for setting in settings}) > 1]
+    differing = [key for key in compared if len({setting.chosen.job.text(key) for setting in settings}) > 1]
     for setting in settings:
-        setting.name = setting.chosen.overrides(differing) or "The only setting"
-    title = settings[0].chosen.overrides(key for key in compared if key not in differing)
-    return Panel(title, sorted(settings, key=lambda setting: -setting.chosen.rank("test/acc")))
+        setting.name = setting.chosen.job.describe(differing) or "The only setting"
+    title = settings[0].chosen.job.describe(key for key in compared if key not in differing)
+    metric = next((setting.chosen.metric for setting in settings if setting.chosen.metric), "acc")
 
+    def standing(setting: Setting) -> tuple[float, ...]:
+        return gain(f"test/{metric}", setting.chosen.mean(f"test/{metric}")), *setting.chosen.merit
 
-def _grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
-    groups: dict[Hashable, list[T]] = {}
-    for item in items:
-        groups.setdefault(key(item), []).append(item)
-    return list(groups.values())
+    return Panel(title, metric, sorted(settings, key=standing, reverse=True))

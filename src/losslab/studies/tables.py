@@ -3,22 +3,30 @@
 import math
 from typing import Any
 
+from losslab.evaluation.metrics import METRICS
 from losslab.runs import files
 from losslab.runs.result import Result
 from losslab.studies.statistics import Estimate
 from losslab.studies.study import Panel, Setting, Study
 from losslab.studies.wording import counted
 
-METRICS = (
-    "test/acc",
-    "test/nll",
-    "test/brier",
-    "test/ece",
-    "test/ece_scaled",
-    "val/acc",
-    "train/acc",
-    "weights/sparsity",
-)
+# Each measure's heading, and how it is shown: times what, and to how many decimals.
+COLUMNS = {
+    "test/acc": ("test acc %", 100, 2),
+    "test/nll": ("NLL", 1, 3),
+    "test/brier": ("Brier", 1, 3),
+    "test/ece": ("ECE %", 100, 1),
+    "test/ece_scaled": ("scaled ECE %", 100, 1),
+    "val/acc": ("val acc %", 100, 1),
+    "train/acc": ("train acc %", 100, 1),
+    "weights/sparsity": ("zero weights %", 100, 1),
+    "test/balanced_acc": ("balanced acc %", 100, 2),
+    "test/f1": ("F1 %", 100, 2),
+    "test/auc": ("AUC %", 100, 2),
+    "test/majority": ("majority %", 100, 2),
+}
+RECALL = "test/recall/"
+RECALLS_SHOWN = 10
 
 Table = tuple[list[str], list[list[str]]]
 
@@ -27,16 +35,18 @@ def write(study: Study) -> None:
     runs = [_run_row(study, run) for run in study.runs]
     summary = [_summary_row(study, panel, setting) for panel in study.panels for setting in panel.settings]
     for name, rows in (("runs.csv", runs), ("summary.csv", summary)):
-        files.write_csv(study.folder / name, list(rows[0]), (list(row.values()) for row in rows))
+        header = list(dict.fromkeys(key for row in rows for key in row))
+        files.write_csv(study.folder / name, header, ([row.get(key) for key in header] for row in rows))
 
 
 def _run_row(study: Study, run: Result) -> dict[str, Any]:
+    keys = [*COLUMNS, "epoch", f"val/{run.metric or 'acc'}", *_recalls(run)]
     return {
         "run": run.job.folder.name,
         **{key: run.job.text(key) for key in study.varied},
         "status": run.status if run.environment or run.status != "running" else "pending",
         "link": run.link,
-        **{metric.replace("/", "_"): run.metrics.get(metric) for metric in (*METRICS, "epoch")},
+        **{_column(key): run.metrics.get(key) for key in keys},
         "seconds": _seconds(run),
         "error": run.error,
     }
@@ -44,19 +54,34 @@ def _run_row(study: Study, run: Result) -> dict[str, Any]:
 
 def _summary_row(study: Study, panel: Panel, setting: Setting) -> dict[str, Any]:
     trial = setting.chosen
-    estimates = {metric.replace("/", "_"): trial.estimate(metric) for metric in METRICS}
-    estimates["epochs_to_common_acc"] = panel.epochs_to_common(setting)
-    estimates["seconds"] = Estimate.of([_seconds(run) for run in trial.completed])
-    row: dict[str, Any] = {key: trial.text(key) for key in study.compared} | {"n": len(trial.completed)}
-    for name, estimate in estimates.items():
-        row |= {f"{name}_mean": estimate.mean, f"{name}_ci95": estimate.margin}
+    row: dict[str, Any] = {key: trial.job.text(key) for key in study.compared} | {"n": len(trial.completed)}
+    for key, estimate in _estimates(panel, setting).items():
+        row |= {f"{_column(key)}_mean": estimate.mean, f"{_column(key)}_ci95": estimate.margin}
     return row | {
         "common_acc": panel.common_accuracy,
-        **{key: trial.text(key) for key in study.tuned},
+        **{key: trial.job.text(key) for key in study.tuned},
         "at_grid_edge": any(map(setting.at_edge, study.tuned)),
         "link": setting.link,
         **setting.lost,
+        "judged_by": panel.metric,
     }
+
+
+def _estimates(panel: Panel, setting: Setting) -> dict[str, Estimate]:
+    trial = setting.chosen
+    keys = [*COLUMNS, f"val/{panel.metric}", *(key for run in trial.completed[:1] for key in _recalls(run))]
+    return {key: trial.estimate(key) for key in keys} | {
+        "epochs_to_common_acc": panel.epochs_to_common(setting),
+        "seconds": Estimate.of([_seconds(run) for run in trial.completed]),
+    }
+
+
+def _recalls(run: Result) -> list[str]:
+    return [key for key in run.metrics if key.startswith(RECALL)]
+
+
+def _column(key: str) -> str:
+    return key.replace("/", "_", 2)
 
 
 def _seconds(run: Result) -> float:
@@ -65,40 +90,50 @@ def _seconds(run: Result) -> float:
 
 
 def jobs(study: Study) -> Table:
-    rows = [_run_row(study, run) for run in study.runs]
-    return [*study.varied, "status", "val acc", "test acc"], [
-        [
-            *(row[key] for key in (*study.varied, "status")),
-            *(_number(row[key], ".2%") for key in ("val_acc", "test_acc")),
-        ]
-        for row in rows
-    ]
+    names = list(dict.fromkeys(panel.metric for panel in study.panels))
+    measures = [(split, name) for name in names for split in ("val", "test")]
+
+    def cells(run: Result) -> list[str]:
+        row = _run_row(study, run)
+        values = [(name, run.metrics.get(f"{split}/{name}")) for split, name in measures]
+        shown = ["-" if value is None else METRICS[name].show(value) for name, value in values]
+        return [*(row[key] for key in (*study.varied, "status")), *shown]
+
+    return [*study.varied, "status", *map(" ".join, measures)], [cells(run) for run in study.runs]
 
 
 def settings(study: Study, panel: Panel, full: bool = False) -> Table:
     """`full` adds the interval of every measure, and the measures of overfitting."""
-    common = f"epochs to {_number(panel.common_accuracy, '.1%')}"
-    measures = {"test acc %": ("test_acc", 100, 2), "NLL": ("test_nll", 1, 3), "Brier": ("test_brier", 1, 3)}
-    measures |= {"ECE %": ("test_ece", 100, 1), "scaled ECE %": ("test_ece_scaled", 100, 1)}
-    measures |= {common: ("epochs_to_common_acc", 1, 1), "seconds": ("seconds", 1, 2)}
-    if full or not panel.settings[0].tests or any(key.startswith("penalty") for key in study.compared):
-        measures |= {"train acc %": ("train_acc", 100, 1), "val acc %": ("val_acc", 100, 1)}
-        measures |= {"zero weights %": ("weights_sparsity", 100, 1)}
-    summary = [_summary_row(study, panel, setting) for setting in panel.settings]
-    measures = {
-        title: measure
-        for title, measure in measures.items()
-        if not all(math.isnan(row[f"{measure[0]}_mean"]) for row in summary)
-    }
+    summary = [_estimates(panel, setting) for setting in panel.settings]
+    recalls = [key for key in summary[0] if key.startswith(RECALL)]
+    judge = f"test/{panel.metric}"
+    shown = [judge, "test/acc"]
+    if full or recalls:
+        shown += ["test/balanced_acc", "test/f1", "test/auc", *(recalls * (len(recalls) <= RECALLS_SHOWN))]
+    shown += ["test/nll", "test/brier", "test/ece", "test/ece_scaled", "epochs_to_common_acc", "seconds"]
+    if full or not panel.settings[0].tested or any(key.startswith("penalty") for key in study.compared):
+        shown += ["train/acc", "val/acc", "weights/sparsity"]
+    styles = COLUMNS | {key: (f"recall {key.removeprefix(RECALL)} %", 100, 1) for key in recalls}
+    styles["epochs_to_common_acc"] = f"epochs to {_number(panel.common_accuracy, '.1%')}", 1, 1
+    styles["seconds"] = "seconds", 1, 2
+    missing = Estimate.of([])
+    shown = [k for k in dict.fromkeys(shown) if not all(math.isnan(s.get(k, missing).mean) for s in summary)]
+
     rows = []
-    for setting, row in zip(panel.settings, summary, strict=True):
-        cells = [*(row[key] for key in (*study.compared, *study.tuned)), setting.link, str(row["n"])]
-        for name, scale, digits in measures.values():
-            mean, margin = (_number(scale * row[f"{name}_{end}"], f".{digits}f") for end in ("mean", "ci95"))
-            cells.append(f"{mean} ± {margin}" if margin != "-" and (full or name == "test_acc") else mean)
+    for setting, estimates in zip(panel.settings, summary, strict=True):
+        trial = setting.chosen
+        cells = [
+            *map(trial.job.text, [*study.compared, *study.tuned]),
+            setting.link,
+            str(len(trial.completed)),
+        ]
+        for key in shown:
+            (_, scale, digits), estimate = styles[key], estimates.get(key, missing)
+            mean, margin = (_number(scale * x, f".{digits}f") for x in (estimate.mean, estimate.margin))
+            cells.append(f"{mean} ± {margin}" if margin != "-" and (full or key == judge) else mean)
         rows.append([*cells, ", ".join(counted(setting.lost))])
-    return [*study.compared, *study.tuned, "link", "n", *measures, ""], rows
+    return [*study.compared, *study.tuned, "link", "n", *(styles[key][0] for key in shown), ""], rows
 
 
-def _number(value: float | None, style: str) -> str:
-    return "-" if value is None or math.isnan(value) else format(value, style)
+def _number(value: float, style: str) -> str:
+    return "-" if math.isnan(value) else format(value, style)

@@ -2,62 +2,90 @@
 
 import math
 
+from losslab.evaluation.metrics import METRICS, gain
 from losslab.studies.study import Pair, Panel, Study, count_lost
+from losslab.studies.trials import NoBestRun, best_runs
 
 RIVALS = 8  # named in a verdict
+CAVEATS = 16  # about single settings or folders
 _RATE_SENSITIVE = {"loss", "model", "model.link", "optimizer"}
 
 
 def verdict(panel: Panel) -> list[str]:
-    """A headline, then a sentence for each rival of the most accurate setting."""
-    leader = panel.settings[0]
-    if not leader.tests:
+    """A headline, then a sentence for each rival of the leading setting."""
+    leader, metric = panel.settings[0], METRICS[panel.metric]
+    if not leader.tested:
         return ["No test split to compare on." if leader.chosen.completed else "No run has completed."]
-    accuracy = f"{leader.chosen.rank('test/acc'):.2%}"
+    value = metric.show(leader.chosen.mean(f"test/{panel.metric}"))
     pairs = [pair for pair in panel.pairs if pair.first is leader]
     if not pairs:
-        return [f"Test accuracy is {accuracy}. There is no other completed setting to compare with."]
+        return [f"Test {metric.title} is {value}. There is no other completed setting to compare with."]
     if all(pair.difference.seeds < 2 for pair in pairs):
         advice = "Add seed=0,1,2." if len(leader.chosen.runs) == 1 else "The other seeds have not completed."
         return [f"One seed cannot tell a difference from noise, so nothing is claimed. {advice}"]
-    beaten = sum(pair.decided and pair.difference.mean > 0 for pair in pairs)
-    highest = f"{leader.name} has the highest test accuracy, {accuracy}"
+    beaten = sum(pair.decided and _first_leads(pair, panel.metric) for pair in pairs)
+    leads = f"{leader.name} has the {'highest' if metric.is_score else 'lowest'} test {metric.title}, {value}"
     if beaten == len(pairs):
-        headline = f"{leader.name} wins, with {accuracy} test accuracy."
+        headline = f"{leader.name} wins, with {value} test {metric.title}."
     elif beaten:
-        headline = f"{highest}, but beats only {beaten} of its {len(pairs)} rivals beyond noise."
+        headline = f"{leads}, but beats only {beaten} of its {len(pairs)} rivals beyond noise."
     else:
-        headline = f"No winner: {highest}, but its lead may be noise."
+        headline = f"No winner: {leads}, but its lead may be noise."
     more = [f"... and {len(pairs) - RIVALS} more in the report."] if len(pairs) > RIVALS else []
-    return [headline, *map(sentence, pairs[:RIVALS]), *more]
+    return [headline, *(sentence(pair, panel.metric) for pair in pairs[:RIVALS]), *more]
 
 
-def sentence(pair: Pair) -> str:
-    gap, first, second = pair.difference, pair.first.name, pair.second.name
+def sentence(pair: Pair, metric: str) -> str:
+    gap, names = pair.difference, [pair.first.name, pair.second.name]
     if math.isnan(gap.margin):
-        return f"{first} and {second}: too few seeds in common to say."
-    mean = abs(gap.mean) if pair.decided else gap.mean
-    low, high = 100 * (mean - gap.margin), 100 * (mean + gap.margin)
-    size = f"{100 * mean:+.2f} points (95% interval {low:+.2f} to {high:+.2f})"
-    if not pair.decided:
-        why = " That is not sure enough once all pairs are allowed for." if low * high > 0 else ""
-        return f"{first} and {second}: no detectable difference, {size}.{why}"
-    better, worse = (first, second) if gap.mean > 0 else (second, first)
-    return f"{better} is better than {worse}: {size}."
+        return f"{names[0]} and {names[1]}: too few seeds in common to say."
+    mean = gap.mean
+    if pair.decided and not _first_leads(pair, metric):
+        mean, names = -mean, names[::-1]
+    scale, style, unit = (100, "+.2f", " points") if METRICS[metric].is_score else (1, "+.4f", "")
+    middle, low, high = (format(scale * x, style) for x in (mean, mean - gap.margin, mean + gap.margin))
+    size = f"{middle}{unit} (95% interval {low} to {high})"
+    if pair.decided:
+        return f"{names[0]} is better than {names[1]}: {size}."
+    why = " That is not sure enough once all pairs are allowed for." if abs(mean) > gap.margin else ""
+    return f"{names[0]} and {names[1]}: no detectable difference, {size}.{why}"
+
+
+def _first_leads(pair: Pair, metric: str) -> bool:
+    return gain(f"test/{metric}", pair.difference.mean) > 0
+
+
+def baseline(panel: Panel) -> str:
+    """What the panel is judged by, and what always answering the commonest class would score."""
+    trial = panel.settings[0].chosen
+    if not trial.completed:
+        return ""
+    why = ", as the classes are unequal" * (trial.job.value("metric") == "auto" and panel.metric != "acc")
+    text = f"Judged by {METRICS[panel.metric].title} (metric={panel.metric}{why})."
+    majority = trial.mean("test/majority")
+    return text if math.isnan(majority) else f"{text} The majority baseline is {majority:.2%} test accuracy."
+
+
+def best(study: Study) -> str:
+    try:
+        run, *_ = best_runs(study.trials)
+    except NoBestRun as reason:
+        return f"The sweep has no best run, as {reason}. Give predict and eval one job's folder."
+    return f"Best by validation, and what predict and eval use: {run.job.folder.name}"
 
 
 def caveats(study: Study) -> list[str]:
-    found = []
-    if "optimizer.lr" not in study.varied and _RATE_SENSITIVE & set(study.compared):
-        found.append(
-            "The learning rate was not tuned, so this partly shows which setting the given rate suits. "
-            "For a fair verdict sweep optimizer.lr too, as experiment=compare_losses does."
-        )
+    found = [*study.ignored]
+    found += [
+        f"{run.job.folder.name} is left out: {run.error} Resuming the sweep mends it."
+        for run in study.runs
+        if run.status == "damaged"
+    ]
     for panel in study.panels:
         for setting in panel.settings:
             name, trial = f"{panel.title} {setting.name}".strip(), setting.chosen
             found += [
-                f"{name}: the chosen {key}={trial.text(key)} is at the edge of its grid, "
+                f"{name}: the chosen {trial.job.describe([key])} is at the edge of its grid, "
                 "so a better one may lie beyond."
                 for key in study.tuned
                 if setting.at_edge(key)
@@ -65,6 +93,13 @@ def caveats(study: Study) -> list[str]:
             if 0 < len(trial.completed) < len(trial.runs):
                 share = f"{len(trial.completed)} of {len(trial.runs)}"
                 found.append(f"{name}: its means cover only the {share} runs that completed.")
+    if len(found) > CAVEATS:
+        found[CAVEATS:] = [f"... and {len(found) - CAVEATS:,} more such; see summary.csv and runs.csv."]
+    if "optimizer.lr" not in study.varied and _RATE_SENSITIVE & set(study.compared):
+        found.append(
+            "The learning rate was not tuned, so this partly shows which setting the given rate suits. "
+            "For a fair verdict sweep optimizer.lr too, as experiment=compare_losses does."
+        )
     if counts := counted(count_lost(study.runs)):
         found.append(f"Of {len(study.runs)} runs, {' and '.join(counts)}.")
     return found

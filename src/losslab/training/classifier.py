@@ -41,11 +41,12 @@ class Classifier(LightningModule):
         self.make_optimizer, self.pace = optimizer, Pace(schedule)
         heads = [member.head for member in self.members]
         self.heads = Stack(heads) if len(heads) > 1 else Single(heads[0])
-        pairings = [(member.loss, member.blueprint.link) for member in self.members]
-        self.objective = Objective(pairings, len(members[0].blueprint.classes))
+        self.objective = Objective(
+            [member.criterion for member in self.members], len(members[0].blueprint.classes)
+        )
         self.penalised = any(member.penalty for member in members)
-        self.tally = Tally("train")
-        self.validation: dict[str, list[float]] = {}
+        self.tally = Tally()
+        self.validation: list[dict[str, float]] = []  # each member's measures, if this epoch has had any
 
     def __setattr__(self, name: str, value: Any) -> None:
         # Lightning sets this one forty times a batch, and nn.Module's checks add up to a tenth of it.
@@ -66,7 +67,9 @@ class Classifier(LightningModule):
 
     def _total_loss(self, batch: Batch) -> Tensor:
         interrupts.check()
-        losses = self._judge(batch, self.tally)
+        z, losses = self._scores_and_losses(batch)
+        self.tally.add("loss", losses, len(batch.y))
+        self.tally.add_scores(z, batch.y)
         # Members share no weights, so the gradient of the sum is each member's own. DDP averages
         # over processes, whose shares of a batch can differ in size.
         total = losses.sum() * (self.trainer.world_size / batch.whole)
@@ -78,15 +81,13 @@ class Classifier(LightningModule):
         return total
 
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
-        self._judge(batch, self.val_tally)
+        self.validated.append((*self._scores_and_losses(batch), batch.y))
 
-    def _judge(self, batch: Batch, tally: Tally) -> Tensor:
-        """Each member's loss, summed over the batch: [members]."""
-        z = self.heads(batch.x)  # [members, rows, batch]
-        losses = self.objective(z.to(torch.promote_types(z.dtype, torch.float32)), batch.y)
-        tally.add("loss", losses, len(batch.y))
-        tally.add_scores(z, batch.y)
-        return losses
+    def _scores_and_losses(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """The scores [members, rows, batch], and each member's loss summed over the batch."""
+        z = self.heads(batch.x)
+        z = z.to(torch.promote_types(z.dtype, torch.float32))
+        return z, self.objective(z, batch.y)
 
     def configure_optimizers(self) -> Optimizer:
         tensors = self.heads.groups([len(group) for group in self.groups])
@@ -113,29 +114,35 @@ class Classifier(LightningModule):
         every = self.trainer.log_every_n_steps  # type: ignore[attr-defined]
         if step % every == 0 or "grad_norm" not in self.tally:
             norms = torch.stack([gradient.norm(dim=1) for gradient in self.heads.gradients()]).norm(dim=0)
-            self.tally.add("grad_norm", norms.nan_to_num(0, 0), 1)  # 16-mixed overflows by design
+            self.tally.add(
+                "grad_norm", norms.nan_to_num(0, 0), norms.isfinite()
+            )  # 16-mixed overflows by design
         self.heads.before_step()
 
     def on_validation_epoch_start(self) -> None:
-        self.val_tally = Tally("val")
+        self.validated: list[tuple[Tensor, Tensor, Tensor]] = []
 
     def on_validation_epoch_end(self) -> None:
+        scores, losses, labels = zip(*self.validated, strict=True)
         if not self.trainer.sanity_checking:
-            self.validation = self.val_tally.means()
-            for i, member in enumerate(self.members):
-                accuracy, loss = self.validation["val/acc"][i], self.validation["val/loss"][i]
-                member.validated(self.current_epoch, accuracy, loss)
+            z, y = torch.cat(scores, -1).cpu(), torch.cat(labels).cpu()
+            means = (torch.stack(losses).cpu().double().sum(0) / len(y)).tolist()
+            self.validation = [
+                member.validated(self.current_epoch, means[i], z[i].T, y)
+                for i, member in enumerate(self.members)
+            ]
 
     def close_epoch(self) -> None:
         """Hand each member its record and its state."""
-        means = self.tally.means(across_processes=self.trainer.world_size > 1) | self.validation
-        self.tally, self.validation = Tally("train"), {}
+        means, validation = self.tally.means(across_processes=self.trainer.world_size > 1), self.validation
+        self.tally, self.validation = Tally(), []
         started, self.clock = self.clock, time.perf_counter()
         scaler = self.trainer.precision_plugin.state_dict()
         for i, (member, states) in enumerate(zip(self.members, self._optimizer_states(), strict=True)):
             record: dict[str, Any] = {"epoch": self.current_epoch} | {name: means[name][i] for name in means}
             if not member.penalty:
                 record.pop("train/penalty", None)
+            record |= validation[i] if validation else {}
             record |= {"train/lr": member.lr * self.pace.share, "seconds": self.clock - started}
             member.end_epoch(record, self.pace.step, states, scaler)
 

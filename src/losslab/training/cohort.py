@@ -10,22 +10,24 @@ from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
-from losslab import build, interrupts
+from losslab import build, interrupts, terminal
 from losslab.data.dataset import Dataset
 from losslab.data.module import DataModule
 from losslab.errors import LosslabError
 from losslab.evaluation.assess import require_same_data
-from losslab.runs.checkpoints import LAST, Checkpoint
+from losslab.runs.checkpoints import Checkpoint
+from losslab.runs.folders import LAST
 from losslab.runs.job import Job
 from losslab.runs.result import Result
 from losslab.runs.status import start
-from losslab.training import devices
+from losslab.training import devices, memory
 from losslab.training.classifier import Classifier
 from losslab.training.course import Course, blames_a_flag
 from losslab.training.display import Display, introduce
 from losslab.training.environment import software
 from losslab.training.finish import finish
 from losslab.training.member import Member, diverged
+from losslab.training.notices import notices
 from losslab.training.quiet import quiet
 
 # Importing Lightning turns this on, for forked processes, which losslab does not use. Without a
@@ -37,22 +39,29 @@ def train_cohort(jobs: Sequence[Job], worker: int = 0, alone: bool = False) -> N
     """The caller holds the folders' locks. `alone` is for a run that has the terminal to itself."""
     interrupts.check()
     results = [replace(Result.of(job), job=job) for job in jobs]
-    with quiet(), torch.random.fork_rng(devices=[]):
+    with quiet(), memory.explained(), torch.random.fork_rng(devices=[]):
         # Until the members are built nothing is written, so bad input leaves a folder as it was.
         lead, flags = jobs[0], jobs[0].config["trainer"]
-        chosen = devices.choose(flags["accelerator"], flags["devices"], worker)
+        chosen = devices.choose(flags["accelerator"], flags["devices"], str(flags["precision"]), worker)
         data = build.dataset(lead)
+        memory.require_room(build.member_bytes(lead, data))
         members = _members(results, data)
-        module, batches = _modules(lead, members, data, len(chosen.chosen))
-        callbacks: list[Callback] = [Course(module, **lead.config["early_stopping"])]
+        module, batches = _modules(lead, members, data, chosen)
+        callbacks: list[Callback] = [Course(module)]
         if alone:
+            for notice in notices(lead):
+                terminal.say(notice, "yellow")
             introduce(members[0], data, str(chosen))
             callbacks += [Display(members[0], module.pace)] if flags["enable_progress_bar"] else []
         try:
             trainer = _trainer(lead, data, chosen, callbacks)
             for member in members:
-                member.result.link = member.blueprint.link
-                member.result.environment = software() | {
+                result, monitor = member.result, member.selection.keeping.keys[0]
+                result.link, result.positive = member.blueprint.link, member.blueprint.positive
+                result.metric = member.selection.metric
+                result.monitor = monitor if trainer.limit_val_batches and monitor != "epoch" else None
+                result.environment = software() | {
+                    "lr": member.lr,
                     "device": str(chosen),
                     "cohort": len(members),
                     "threads": torch.get_num_threads(),
@@ -60,7 +69,7 @@ def train_cohort(jobs: Sequence[Job], worker: int = 0, alone: bool = False) -> N
                     "data_checksum": data.checksum,
                     "data_notes": data.notes,
                 }
-                start(member.result)
+                start(result)
             trainer.fit(module, datamodule=batches)
         except (MisconfigurationException, ValueError) as error:
             if not blames_a_flag(error):
@@ -87,9 +96,17 @@ def _members(results: Sequence[Result], data: Dataset) -> list[Member]:
     return members
 
 
-def _modules(job: Job, members: list[Member], data: Dataset, processes: int) -> tuple[Classifier, DataModule]:
-    batching, whole = build.batching(job, data, processes), processes == 1 and build.whole_epochs(job)
-    module = Classifier(members, build.optimizer(job), build.schedule(job), len(batching) if whole else None)
+def _modules(
+    job: Job, members: list[Member], data: Dataset, chosen: devices.Devices
+) -> tuple[Classifier, DataModule]:
+    batching = build.batching(job, data, len(chosen.chosen))
+    whole = len(chosen.chosen) == 1 and chosen.precision == "32-true" and build.whole_epochs(job)
+    module = Classifier(
+        members,
+        build.optimizer(job, members[0].lr, chosen.precision),
+        build.schedule(job),
+        len(batching) if whole else None,
+    )
     load, augment = partial(build.dataset, job), build.augment(job, data)
     return module, DataModule(load, batching, augment, job.config["seed"], module.pace.progress, whole)
 
@@ -99,6 +116,7 @@ def _trainer(job: Job, data: Dataset, chosen: devices.Devices, callbacks: list[C
         **build.trainer_arguments(job, data),
         accelerator=chosen.kind,
         devices=len(chosen.chosen),
+        precision=chosen.precision,  # type: ignore[arg-type]
         strategy=chosen.strategy(),
         plugins=[LightningEnvironment()],  # or a Slurm job would be taken for one rank of a larger run
         callbacks=callbacks,

@@ -21,8 +21,6 @@ def blames_a_flag(error: BaseException) -> bool:
 @dataclass
 class Course(Callback):
     classifier: Classifier
-    patience: int | None
-    monitor: str
     saver: Saver | None = None  # only the first process has one
 
     def on_fit_start(self, trainer: Trainer, module: LightningModule) -> None:
@@ -72,9 +70,7 @@ class Course(Callback):
         if trainer.strategy.broadcast(all(member.diverged for member in members)):
             trainer.fit_loop.min_epochs, trainer.fit_loop.epoch_loop.min_steps = 0, None
             trainer.should_stop = True
-        elif self.patience:
-            sign = 1 if self.monitor == "val/acc" else -1
-            history = members[0].progress.history
-            values = [sign * record[self.monitor] for record in history if self.monitor in record]
-            waited = len(values) - 1 - values.index(max(values)) if values else 0
-            trainer.should_stop |= trainer.strategy.broadcast(waited >= self.patience)
+        else:  # a job with early stopping runs alone
+            trainer.should_stop |= trainer.strategy.broadcast(
+                members[0].selection.exhausted(members[0].progress.history)
+            )

@@ -21,7 +21,7 @@ LINES = 15  # a long run shows only every n-th epoch
 
 @torch.no_grad()
 def introduce(member: Member, data: Dataset, device: str) -> None:
-    """The check before training: accuracy should be near chance, and the loss near that of zero scores."""
+    """The check before training: accuracy should be near chance, and the loss near that of equal scores."""
     choices, link = member.result.job.choices, LINKS[member.blueprint.link]
     for note in data.notes:
         terminal.say(note)
@@ -34,6 +34,7 @@ def introduce(member: Member, data: Dataset, device: str) -> None:
         f"{choices['model']} with {count:,} parameters; {choices['loss']} loss, "
         f"{member.blueprint.link} link; on {device}"
     )
+    terminal.say(_judging(member, data))
     if member.progress.history:
         terminal.say(f"Resuming after epoch {len(member.progress.history) - 1}.")
         return
@@ -41,11 +42,26 @@ def introduce(member: Member, data: Dataset, device: str) -> None:
     z, y = member.head.eval()(data.encoder.features(data.train.x[sample])).T, data.train.y[sample]
     member.head.train()
     t = one_hot(y, len(data.classes), z.dtype)
-    initial, expected = (member.loss(scores, t, link).mean() for scores in (z, torch.zeros_like(z)))
-    terminal.say(
-        f"Untrained: accuracy {(predicted(z) == y).float().mean():.1%} (chance {1 / len(data.classes):.1%}), "
-        f"loss {initial:.4f} (expected {expected:.4f}, that of zero scores)"
+    initial, expected = (
+        member.criterion.loss(scores[None], t, link).mean()
+        for scores in (z, torch.full_like(z, member.offset))
     )
+    terminal.say(
+        f"Untrained: accuracy {(predicted(z) == y).float().mean():.1%} "
+        f"(majority baseline {data.class_counts.max() / len(data.train):.1%}), "
+        f"loss {initial:.4f} (expected {expected:.4f}, that of equal scores)"
+    )
+
+
+def _judging(member: Member, data: Dataset) -> str:
+    metric, counts = member.selection.metric, data.class_counts
+    text = f"Metric: {metric}"
+    if metric == "f1" and len(counts) == 2:
+        text += f" of class '{data.classes[member.blueprint.positive]}'"
+    if member.result.job.value("metric") == "auto" and metric != "acc":
+        fewest, most = counts[counts > 0].min(), counts.max()
+        text += f", as the classes are unequal: from {fewest:,} to {most:,} training samples"
+    return text
 
 
 @dataclass
@@ -72,7 +88,7 @@ class Display(Callback):
         epoch, epochs = trainer.current_epoch, trainer.max_epochs or -1
         every = 1 if epochs <= LINES else 10 ** round(math.log10(epochs / LINES) + 0.35)
         if trainer.is_global_zero and (epoch % every == 0 or epoch + 1 == epochs or trainer.should_stop):
-            terminal.say(epoch_line(self.member.progress.history[-1]))
+            terminal.say(epoch_line(self.member.progress.history[-1], self.member.result.monitor))
 
     def on_train_end(self, *_: Any, **__: Any) -> None:
         self.shown.close()

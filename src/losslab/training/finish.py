@@ -1,9 +1,11 @@
 """The end of a run: its best checkpoint is scored once, the way that `eval` would."""
 
+from scipy.special import expit
+
 from losslab import build
 from losslab.data.dataset import Dataset
 from losslab.evaluation.assess import score_splits
-from losslab.evaluation.metrics import measure, sparsity
+from losslab.evaluation.measures import measure, sparsity
 from losslab.runs.job import Job
 from losslab.runs.journal import record_metrics
 from losslab.runs.result import Result
@@ -19,8 +21,10 @@ def finish(job: Job, data: Dataset, figures: bool) -> None:
         model, epoch = build.best_model(job)
         splits, record = score_splits(model, data), result.history[epoch] if epoch >= 0 else {}
         result.metrics = {key: record[key] for key in ("train/loss", "train/acc") if key in record}
-        result.metrics |= measure(splits, model.blueprint.link)
+        result.metrics |= measure({name: model.answers(splits[name]) for name in splits}, data.classes)
         result.metrics |= {"epoch": epoch, "weights/sparsity": sparsity(model.head)}
+        if model.threshold is not None:
+            result.metrics["threshold"] = float(expit(model.threshold))
         write_scores(job.folder, splits)
         record_metrics(result)
         if figures:

@@ -8,7 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from losslab.models.losses import Loss
+from losslab.evaluation.selection import Selection
+from losslab.models.objective import Criterion
 from losslab.models.penalties import Penalty
 from losslab.runs.checkpoints import Blueprint, Checkpoint, Progress, Snapshot, Weights
 from losslab.runs.result import Record, Result
@@ -19,11 +20,14 @@ class Member:
     result: Result
     blueprint: Blueprint
     head: nn.Module
-    loss: Loss
+    criterion: Criterion
     penalty: Penalty
     lr: float
     weight_decay: float
+    selection: Selection
+    offset: float  # of the untrained scores
     best: Snapshot | None = None
+    threshold: float | None = None  # from the latest validation
     checkpoint: Checkpoint = field(init=False)  # as of the last whole epoch: what a stop saves
 
     def __post_init__(self) -> None:
@@ -45,21 +49,25 @@ class Member:
         self.head.load_state_dict(checkpoint.snapshot.weights)
         self.best = self.progress.best
 
-    def validated(self, epoch: int, accuracy: float, loss: float) -> None:
-        if (
-            math.isfinite(loss)
-            and not self.diverged
-            and (not self.best or accuracy > (self.best.accuracy or 0))
-        ):
-            self.best = Snapshot(self._weights(), epoch, accuracy)
+    def validated(self, epoch: int, loss: float, z: Tensor, y: Tensor) -> Record:
+        """Keep the weights if they are the best so far. Returns the measures of z, [samples, rows]."""
+        if self.diverged or not math.isfinite(loss):
+            return {"val/loss": loss}
+        measures, self.threshold = self.selection.measure(z, y, self.blueprint, self.criterion.class_weights)
+        record = {"val/loss": loss} | measures
+        merit = self.selection.keeping.merit(record | {"epoch": epoch})
+        if not self.best or merit > self.best.merit:
+            self.best = Snapshot(self._weights(), epoch, merit, self.threshold)
+        return record
 
     def end_epoch(
         self, record: Record, step: int, optimizer: Sequence[dict[str, Any]], scaler: dict[str, Any]
     ) -> None:
         if self.diverged:
             return  # it keeps its place in the stack, so that the others' arithmetic stays the same
-        snapshot = Snapshot(self._weights(), record["epoch"], record.get("val/acc"))
-        total = sum(record.values()) + sum(float(w.sum()) for w in snapshot.weights.values())
+        snapshot = Snapshot(self._weights(), record["epoch"], threshold=self.threshold)
+        losses = (value for key, value in record.items() if key.startswith("train/") or key == "val/loss")
+        total = sum(losses) + sum(float(w.sum()) for w in snapshot.weights.values())
         if not math.isfinite(total):
             record, snapshot = record | {"diverged": True}, self.checkpoint.snapshot
         states = [{key: _copy(value) for key, value in state.items()} for state in optimizer]

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import loky
-import psutil
 import torch
 
 from losslab import build
@@ -17,7 +16,8 @@ from losslab.errors import LosslabError
 from losslab.evaluation.assess import require_same_data
 from losslab.runs.job import Job
 from losslab.runs.result import Result
-from losslab.training import devices
+from losslab.training import devices, memory
+from losslab.training.notices import notices
 
 WORKER_BYTES = 2 << 30
 
@@ -27,25 +27,28 @@ class Plan:
     cohorts: list[list[Job]]
     workers: int
     threads: int  # of each worker
-    notes: list[str]  # on how the data was read
+    notes: list[str]  # for the user
 
 
 def plan(jobs: Sequence[Job], workers: int | str, cohort_size: int, cohort_megabytes: int) -> Plan:
-    kinds = {devices.kind_of(job.config["trainer"]["accelerator"]) for job in jobs}
+    kinds = {
+        devices.kind_of(accelerator)[0] for accelerator in {job.value("trainer.accelerator") for job in jobs}
+    }
     groups: dict[object, list[Job]] = {}
     for job in sorted(jobs, key=_neighbourhood):
         groups.setdefault(build.cohort_key(job) or job.folder, []).append(job)
 
-    cohorts, errors, notes = [], [], []
+    cohorts, errors, notes, largest = [], [], [], 0
     for group in groups.values():
         try:
-            data = build.dataset(group[0])
+            remarks, data = notices(group[0]), build.dataset(group[0])
+            memory.require_room(needed := build.member_bytes(group[0], data))
         except LosslabError as error:  # these jobs will fail one by one, and the others go on
             errors.append(error)
             fitting = 1
         else:
-            notes += [note for note in data.notes if note not in notes]
-            fitting = (cohort_megabytes << 20) // build.member_bytes(group[0], data)
+            notes += [note for note in [*remarks, *data.notes] if note not in notes]
+            fitting, largest = (cohort_megabytes << 20) // needed, max(largest, needed)
             for job in group:  # or the jobs that are left would be averaged with others on other data
                 require_same_data(Result.of(job), data)
         cohorts += _divide(group, math.ceil(len(group) / max(1, min(cohort_size, fitting))))
@@ -56,7 +59,7 @@ def plan(jobs: Sequence[Job], workers: int | str, cohort_size: int, cohort_megab
     if any(map(build.several_devices, jobs)):
         workers = 1
     elif workers == "auto":
-        room = max(1, psutil.virtual_memory().total // WORKER_BYTES)
+        room = max(1, memory.capacity() // (WORKER_BYTES + largest))
         workers = min(cores if kinds == {"cpu"} else max(map(devices.count, kinds)), room)
     workers = min(int(workers), len(cohorts))
     if len(cohorts) % workers == 1 and len(cohorts[-1]) >= workers:  # or all but one would wait for it
@@ -65,8 +68,9 @@ def plan(jobs: Sequence[Job], workers: int | str, cohort_size: int, cohort_megab
 
 
 def _neighbourhood(job: Job) -> tuple[str, ...]:
-    """Neighbours share their loaded data, and within a cohort the computing of their loss."""
-    return str(job.config["data"]), str(job.config["loss"]), job.text("model.link")
+    """Neighbours share their loaded data, and within a cohort the computing of their loss. The rest
+    makes the cohorts the same in whatever order the values were typed."""
+    return str(job.config["data"]), str(job.config["loss"]), job.text("model.link"), str(job.config)
 
 
 def _divide(jobs: list[Job], parts: int) -> list[list[Job]]:

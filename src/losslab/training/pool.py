@@ -14,6 +14,7 @@ from contextlib import ExitStack, suppress
 from importlib import import_module
 
 import loky
+import psutil
 
 from losslab import interrupts, terminal
 from losslab.runs.folders import locked
@@ -132,6 +133,8 @@ def _get_ready(parent: int) -> None:
 
 def _follow(parent: int) -> None:
     """A helper must not outlive a killed sweep, and go on writing in its folders."""
-    while os.getppid() == parent:
-        time.sleep(0.1)
+    with suppress(psutil.Error):  # on Windows, getppid() keeps naming a parent that has died
+        process = psutil.Process(parent)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.1)
     os._exit(1)

@@ -4,7 +4,8 @@ import time
 from collections.abc import Sequence
 
 from losslab.runs import files
-from losslab.runs.checkpoints import BEST, LAST, Checkpoint, Snapshot
+from losslab.runs.checkpoints import Checkpoint, Snapshot
+from losslab.runs.folders import BEST, LAST
 from losslab.runs.journal import Journal
 from losslab.training.member import Member
 
@@ -14,7 +15,7 @@ SAVE_EVERY = 2.0  # seconds
 class Saver:
     def __init__(self, members: Sequence[Member]) -> None:
         self.members = members
-        self.journals = [Journal(member.result.job) for member in members]
+        self.journals = [Journal(member.result.job, member.result.monitor) for member in members]
         self.saved: dict[int, Checkpoint] = {}
         self.saved_best: dict[int, Snapshot] = {}
         self.clock = time.monotonic()

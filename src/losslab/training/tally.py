@@ -12,19 +12,18 @@ SCORES_HELD = 30_000  # small batches' hits are counted together
 
 
 class Tally:
-    def __init__(self, split: str) -> None:
-        self.split = split
+    def __init__(self) -> None:
         self.sums: dict[str, list[Tensor]] = defaultdict(list)
-        self.counts: dict[str, int] = defaultdict(int)
+        self.counts: dict[str, int | Tensor] = defaultdict(int)
         self.uncounted: list[tuple[Tensor, Tensor]] = []
 
     def __contains__(self, name: str) -> bool:
         return name in self.sums
 
-    def add(self, name: str, sums: Tensor, count: int) -> None:
+    def add(self, name: str, sums: Tensor, count: int | Tensor) -> None:
         """`sums` holds each member's sum over `count` samples."""
         self.sums[name].append(sums.detach())
-        self.counts[name] += count
+        self.counts[name] = self.counts[name] + count
 
     def add_scores(self, z: Tensor, y: Tensor) -> None:
         self.uncounted.append((z.detach(), y))
@@ -41,7 +40,8 @@ class Tally:
         """For each name, as in train/loss, one mean a member."""
         self._count_hits()
         own = {
-            name: (torch.stack(s).cpu().double().sum(0), self.counts[name]) for name, s in self.sums.items()
+            name: (torch.stack(s).cpu().double().sum(0), torch.as_tensor(self.counts[name]).cpu())
+            for name, s in self.sums.items()
         }
         shares = [own] * (dist.get_world_size() if across_processes else 1)
         if across_processes:
@@ -49,5 +49,7 @@ class Tally:
         means = {}
         for name in own:
             sums, counts = zip(*(share[name] for share in shares), strict=True)
-            means[f"{self.split}/{name}"] = (torch.stack(sums).sum(0) / sum(counts)).tolist()
+            means[f"train/{name}"] = (
+                torch.stack(sums).sum(0) / torch.stack(counts).sum(0).clamp(min=1)
+            ).tolist()
         return means

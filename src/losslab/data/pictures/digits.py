@@ -7,24 +7,22 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
+from losslab.data.pictures.strokes import one_digit, side_by_side
+
 SIDE, BOX = 28, 20
 WORKING_SIZE = 640  # a photo's ink is found at no less than this many pixels a side
 STROKE = 0.125  # MNIST's usual stroke width, as a share of a digit's size
 FAINTEST = 0.08  # contrast below this is no ink
 
 
-def as_digit(picture: Image.Image) -> np.ndarray | None:
-    """28x28 bytes, or None for a blank picture."""
+def as_digits(picture: Image.Image, several: bool) -> list[np.ndarray]:
+    """28x28 bytes for each digit from left to right, and none for a blank picture."""
     pixels = np.asarray(picture, np.float32) / 255
     ink = _ink(pixels[None] if pixels.ndim == 2 else np.ascontiguousarray(pixels.transpose(2, 0, 1)))
     if ink is None:
-        return None
-    if not _is_mnist(ink):
-        ink = _digit_alone(ink)
-        if ink is None:
-            return None
-        ink = _centred(_thickened(ink))
-    return (255 * ink).round().astype(np.uint8)
+        return []
+    digits = [ink] if _is_mnist(ink) else [_centred(_thickened(digit)) for digit in _cut_out(ink, several)]
+    return [(255 * digit).round().astype(np.uint8) for digit in digits]
 
 
 def _ink(pixels: np.ndarray) -> np.ndarray | None:
@@ -107,8 +105,8 @@ def _marked(ink: np.ndarray) -> np.ndarray:
     return ink > 0.22  # a tight crop, or lines as strong as the pen
 
 
-def _digit_alone(ink: np.ndarray) -> np.ndarray | None:
-    """Cropped to the heaviest stroke and those that belong with it, without specks and page edges."""
+def _cut_out(ink: np.ndarray, several: bool) -> list[np.ndarray]:
+    """Each digit, cropped to its strokes, without specks and page edges."""
     labels, count = ndimage.label(_marked(ink), np.ones((3, 3)))
     marked = labels > 0
     boxes = np.array([(r.start, c.start, r.stop, c.stop) for r, c in ndimage.find_objects(labels)])
@@ -120,23 +118,18 @@ def _digit_alone(ink: np.ndarray) -> np.ndarray | None:
     weight[(width > 0.9) & (height < 0.1)] = 0  # a ruled line
     weight[(height > 0.9) & (width < 0.1) & (offset > 0.6)] = 0  # a margin or the page's edge
     if not weight.any():
-        return None
-    chosen = np.arange(count) == weight.argmax()
-    while True:
+        return []
+    digits = []
+    for chosen in (several and side_by_side(boxes, weight, at_edge)) or [one_digit(boxes, weight)]:
         low, high = boxes[chosen, :2].min(0), boxes[chosen, 2:].max(0)
-        gap = np.maximum(boxes[:, :2] - high, low - boxes[:, 2:]).max(1) / (high - low).max()
-        share = weight / weight.max()
-        joining = ~chosen & (((gap < 0.1) & (share > 0.02)) | ((gap < 0.5) & (share > 0.15)))
-        if not joining.any():
-            break
-        chosen |= joining
-    if (high - low).max() < max(4, 0.012 * max(ink.shape)):
-        return None  # a speck
-    crop = tuple(slice(max(0, a - 1), b + 1) for a, b in zip(low, high, strict=True))
-    kept = np.append(False, chosen)[labels[crop]]
-    digit = ink[crop] * ndimage.maximum_filter(kept, 3)
-    strong = np.sort(digit[kept])[int(0.6 * kept.sum())]
-    return (digit / strong).clip(0, 1)
+        if (high - low).max() < max(4, 0.012 * max(ink.shape)):
+            continue  # a speck
+        crop = tuple(slice(max(0, a - 1), b + 1) for a, b in zip(low, high, strict=True))
+        kept = np.append(False, chosen)[labels[crop]]
+        digit = ink[crop] * ndimage.maximum_filter(kept, 3)
+        strong = np.sort(digit[kept])[int(0.6 * kept.sum())]
+        digits.append((digit / strong).clip(0, 1))
+    return digits
 
 
 def _thickened(ink: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from losslab.data.pictures.digits import WORKING_SIZE, as_digit
+from losslab.data.pictures.digits import WORKING_SIZE, as_digits
 from losslab.data.pictures.files import opaque, open_picture, plain
 from losslab.data.pixels import Pixels
 
@@ -16,14 +16,13 @@ def opened(source: Path | Image.Image, encoder: Pixels) -> Image.Image:
     return open_picture(source, WORKING_SIZE if encoder.digits else 4 * max(encoder.shape[1:]))
 
 
-def fitted(picture: Image.Image, encoder: Pixels) -> np.ndarray | None:
-    """Bytes [channels, height, width]; None where a digit model finds the picture blank."""
+def fitted(picture: Image.Image, encoder: Pixels, several: bool = False) -> list[np.ndarray]:
+    """Bytes [channels, height, width]. A digit model may find none, or if allowed `several`."""
     channels, height, width = encoder.shape
     picture = opaque(picture)
     if encoder.digits:
-        digit = as_digit(picture)
-        return None if digit is None else digit[None]
+        return [digit[None] for digit in as_digits(picture, several)]
     pixels = np.asarray(
         picture.convert("L" if channels == 1 else "RGB").resize((width, height), Image.Resampling.BICUBIC)
     )
-    return pixels[None] if channels == 1 else pixels.transpose(2, 0, 1)
+    return [pixels[None] if channels == 1 else pixels.transpose(2, 0, 1)]

@@ -1,5 +1,6 @@
 """`data=folder`: pictures in one subfolder a class."""
 
+import hashlib
 import re
 import unicodedata
 from dataclasses import replace
@@ -10,32 +11,70 @@ import torch
 from torch import Tensor
 
 from losslab import interrupts
+from losslab.data import repeats
 from losslab.data.dataset import Dataset, check_classes, check_size, checksum, natural_order, take
-from losslab.data.pictures.files import find_pictures
+from losslab.data.pictures.files import find_pictures, visible
 from losslab.data.pictures.fitting import fitted, opened
 from losslab.data.pixels import Pixels, channel_statistics
 from losslab.data.splits import Splitter
 from losslab.errors import LosslabError, listed
+from losslab.runs.migrations import FORMAT
+
+_SPLIT = re.compile(r"(?i)(?:.*[\W_])?(train|test|val|dev)(?:ing|id|idation)?(?:[\W_].*|set|data|\d+)?")
 
 
-def load(split: Splitter, path: str, size: int, color: str, digits: bool) -> Dataset:
-    paths, labels = labelled_pictures(Path(path))
-    classes = natural_order(set(labels))
-    check_classes(
-        len(classes), len(paths), f"the subfolders of {path}", "Put each class's pictures in a subfolder."
-    )
-    if all(re.fullmatch(r"(?i).*(train|test|val(id(ation)?)?|dev)(ing)?(.?(set|data))?", c) for c in classes):
-        raise LosslabError(
-            f"The subfolders of {path} are splits and not classes. Give the train folder as data.path."
-        )
+def load(split: Splitter, path: str, size: int, color: str, digits: bool, edition: int = FORMAT) -> Dataset:
+    """Edition 1 takes every subfolder for a class, and does not look for copies."""
+    notes: list[str] = []
+    folders = (edition > 1 and _split_folders(Path(path), notes)) or {"train": Path(path)}
+    found = [
+        (*pair, part) for part in folders for pair in zip(*labelled_pictures(folders[part]), strict=True)
+    ]
+    paths, labels, parts = map(list, zip(*found, strict=True))
+    classes = natural_order({label for _, label, part in found if part == "train"})
+    remedy = "Put each class's pictures in a subfolder."
+    check_classes(len(classes), parts.count("train"), f"the subfolders of {folders['train']}", remedy)
+    if all(map(_SPLIT.fullmatch, classes)):
+        raise LosslabError(f"The subfolders of {path} are splits and not classes. {remedy}")
+    place = {name: index for index, name in enumerate(classes)}
+    for _, label, part in found:
+        if label not in place:
+            raise LosslabError(f"{folders[part] / label} is a class that {folders['train']} lacks.")
+
     encoder = Pixels((1 if color == "gray" else 3, size, size), digits=digits)
     check_size(len(paths), encoder.width, "Lower data.size.")
-    place = {name: index for index, name in enumerate(classes)}
     x, y = read_pictures(paths, encoder), torch.tensor([place[label] for label in labels])
-    train, val, test = (take(x, y, rows) for rows in split(y))
+    keys = np.array([hashlib.sha256(picture.tobytes()).digest() for picture in x.numpy()])
+    own = parts.count("train")  # these come first
+    groups = repeats.as_groups(repeats.originals(keys[:own]), "pictures", notes) if edition > 1 else None
+    split = replace(split, **{f"{part}_size": 0 for part in folders if part != "train"})
+    rows = dict(zip(("train", "val", "test"), split(y[:own], groups), strict=True))
+    rows |= {part: torch.from_numpy(np.flatnonzero(np.array(parts) == part)) for part in list(folders)[1:]}
+    train, val, test = (take(x, y, part) for part in rows.values())
     mean, std = channel_statistics(train.x)
-    notes = [f"Classes: {listed(classes, 12)}"]
+    notes.append(f"Classes: {listed(classes, 12)}")
     return Dataset(train, val, test, classes, replace(encoder, mean=mean, std=std), checksum(x, y), notes)
+
+
+def _split_folders(folder: Path, notes: list[str]) -> dict[str, Path]:
+    """The owner's own splits, training first; or nothing. A folder of trains is a class, so a split must
+    hold classes."""
+    subfolders = [path for path in sorted(folder.glob("*/")) if path.is_dir() and visible(path.name)]
+    found: dict[str, Path] = {}
+    for path in subfolders:
+        if not (match := _SPLIT.fullmatch(path.name)):
+            continue
+        inner = {picture.relative_to(path).parts[:-1][:1] for picture in find_pictures(path)}
+        if len(inner - {()}) > 1:
+            part = match[1].lower().replace("dev", "val")
+            if found.setdefault(part, path) != path:
+                raise LosslabError(f"{found[part]} and {path} are both {part} splits. Keep one of them.")
+    if "train" not in found:
+        return {}
+    notes.append(f"Splits: {', '.join(f'{path.name}/ is the {part} split' for part, path in found.items())}.")
+    if others := [f"{path.name}/" for path in subfolders if path not in found.values()]:
+        notes.append(f"Left out, as no split with a subfolder for each class: {listed(others, 5)}")
+    return {"train": found["train"]} | found
 
 
 def labelled_pictures(folder: Path) -> tuple[list[Path], list[str]]:
@@ -56,9 +95,9 @@ def read_pictures(paths: list[Path], encoder: Pixels) -> Tensor:
     for i, path in enumerate(paths):
         interrupts.check()
         try:
-            if (picture := fitted(opened(path, encoder), encoder)) is None:
+            if not (found := fitted(opened(path, encoder), encoder)):
                 raise LosslabError(f"{path}: the picture is blank.")
-            pictures[i] = picture
+            (pictures[i],) = found
         except LosslabError as error:
             problems.append(str(error))
     if problems:

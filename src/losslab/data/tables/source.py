@@ -9,49 +9,79 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from losslab.data import repeats
 from losslab.data.columns import Cells, Column, Columns, Texts
 from losslab.data.dataset import Dataset, Split, check_classes, check_size, natural_order
 from losslab.data.splits import Splitter
+from losslab.data.tables import leaks
 from losslab.data.tables.cells import resembles_number
 from losslab.data.tables.reading import TOO_LARGE, Contents, Kind, read_columns
 from losslab.data.tables.table import MAX_COLUMNS, Table, open_table
 from losslab.errors import LosslabError, listed
+from losslab.runs.migrations import FORMAT
 
 MAX_CATEGORIES = 1000  # in one column
 _SUMMARY = re.compile(r"(grand )?totals?:?|sum|mean|average")
-_IDENTIFIER = re.compile(r"(?i:#|unnamed.*|id|idx|index|no\.?|row.?(names?|number)?|.*[_ .]id)|.*[a-z]I[dD]")
+
+Name = str | int  # of a column, or its index
 
 
 def load(
     split: Splitter,
     path: str,
-    label: str | int | None,
-    drop: Sequence[str | int],
-    categorical: Sequence[str | int],
-    header: bool | str,
-    encoding: str,
-    decimal: str,
+    label: Name | None = None,
+    drop: Sequence[Name] = (),
+    categorical: Sequence[Name] = (),
+    header: bool | str = "auto",
+    encoding: str = "utf-8",
+    decimal: str = "auto",
+    group: Name | None = None,
+    edition: int = FORMAT,
 ) -> Dataset:
+    """Edition 1 takes the last column for the label, looks for no leak but row numbers, and clips nothing."""
     if Path(path).is_dir():
         raise LosslabError(f"data.path: {path} is a folder. For pictures use data=folder.")
-    table = open_table(Path(path), encoding, header)
-    target, kinds = _roles(table, label, drop, categorical)
-    contents = read_columns(table, kinds | {target: "label"}, decimal)
+    table = open_table(Path(path), encoding, header, edition=edition)
+    subject = None if group is None else table.column("data.group", group)
+    target, kinds = _roles(table, label, drop, categorical, subject, by_name=edition > 1)
+    contents = read_columns(table, kinds, decimal)
     _refuse_total_row(path, contents)
-    notes = [f"Label: column '{target}'{' (the last; data.label chooses another)' if label is None else ''}."]
+
+    block = leaks.one_hot_block(contents.cells, target) if edition > 1 else {}
+    one_hot = label is None and bool(block)
+    if one_hot:
+        y, classes = torch.from_numpy(np.argmax(list(block.values()), 0)), list(block)
+        notes = [f"Label: the one-hot columns {listed(classes, 12)} (data.label chooses another)."]
+    else:
+        why = "the last" if target == list(kinds)[-1] else "by its name"
+        notes = [f"Label: column '{target}'{f' ({why}; data.label chooses another)' * (label is None)}."]
+        if siblings := [name for name in block if name != target]:
+            notes.append(f"Left out {listed(siblings, 12)}: with the label, they are one-hot columns.")
+        y, classes = _labels(path, target, contents, notes)
     notes += [] if table.header else ["No header row was found, so columns go by their index from 0."]
 
-    y, classes = _labels(path, target, contents, notes)
     labelled = np.flatnonzero(y >= 0)
-    rows = [labelled[part.numpy()] for part in split(y[labelled])]
-    columns = _fitted(path, kinds, contents, rows[0], notes)
-    encoder = Columns(columns, target, table.names, encoding, contents.decimal)
+    kept: slice | np.ndarray = slice(None) if len(labelled) == len(y) else labelled  # a slice copies nothing
+    features = {n: contents.cells[n][kept] for n in kinds if n not in (target, subject, *block)}
+    for name in [n for n in features if len(features) > 1 and leaks.is_row_number(n, contents.cells[n])]:
+        _leave_out(features, name, "which only numbers the rows", notes)
+    groups = None
+    if edition > 1 and features:
+        subjects = contents.cells[subject][kept] if subject else None
+        groups = _without_leaks(features, kinds, y[kept].numpy(), subjects, notes)
+    for name in features:
+        if kinds[name] == "either":
+            _refuse_identifier(path, name, contents.cells[name])
+
+    rows = [labelled[part.numpy()] for part in split(y[labelled], groups)]
+    columns = _fitted({name: contents.cells[name] for name in features}, rows[0], edition > 1, notes)
+    encoder = Columns(columns, target, table.names, encoding, contents.decimal, one_hot, edition)
     if not 0 < encoder.width <= MAX_COLUMNS:
         raise LosslabError(
             f"{path} comes to {encoder.width:,} features after encoding; it may have 1 to {MAX_COLUMNS:,}."
         )
     check_size(len(labelled), encoder.width, TOO_LARGE)
-    notes.append(f"Classes: {listed(classes, 12)}")
+    notes += [*encoder.far_out(contents.cells, contents.rows), f"Classes: {listed(classes, 12)}"]
 
     train, val, test = (Split(encoder.encode(contents.cells, r), y[r], torch.from_numpy(r)) for r in rows)
     with Path(path).open("rb") as file:
@@ -60,21 +90,32 @@ def load(
 
 
 def _roles(
-    table: Table, label: str | int | None, drop: Sequence[str | int], categorical: Sequence[str | int]
+    table: Table,
+    label: Name | None,
+    drop: Sequence[Name],
+    categorical: Sequence[Name],
+    group: str | None,
+    by_name: bool,
 ) -> tuple[str, dict[str, Kind]]:
-    """The label's column, and how to read each feature's."""
+    """The label's column, and how to read each column that is used."""
     dropped = {table.column("data.drop", name) for name in drop}
-    kept = [name for name in table.names if name not in dropped]
+    kept = [name for name in table.names if name not in dropped and name != group]
     if len(kept) < 2:
         raise LosslabError(
             f"{table.source} needs a label column and a feature column, separated by , ; | or tabs. "
             f"Found: {kept}."
         )
-    target = kept[-1] if label is None else table.column("data.label", label)
-    if target in dropped:
-        raise LosslabError(f"'{target}' is both data.label and in data.drop.")
+    # Between other columns, "class" is as likely to be a passenger's.
+    named = [name for name in kept if name.casefold() in ("label", "target")]
+    named += [name for name in (kept[0], kept[-1]) if name.casefold() == "class"]
+    target = named[0] if by_name and named and kept[-1] not in named else kept[-1]
+    if label is not None and (target := table.column("data.label", label)) not in kept:
+        raise LosslabError(
+            f"'{target}' is both data.label and in data.{'group' if target == group else 'drop'}."
+        )
     texts = {table.column("data.categorical", name) for name in categorical}
-    return target, {name: "text" if name in texts else "either" for name in kept if name != target}
+    kinds: dict[str, Kind] = {group: "text"} if group else {}
+    return target, kinds | {n: "label" if n == target else "text" if n in texts else "either" for n in kept}
 
 
 def _labels(path: str, target: str, contents: Contents, notes: list[str]) -> tuple[Tensor, list[str]]:
@@ -92,36 +133,54 @@ def _labels(path: str, target: str, contents: Contents, notes: list[str]) -> tup
     return torch.from_numpy(labels.indices_in(keys)), [contents.spellings[key] for key in keys]
 
 
-def _fitted(
-    path: str, kinds: dict[str, Kind], contents: Contents, train: np.ndarray, notes: list[str]
-) -> list[Column]:
+def _without_leaks(
+    features: dict[str, Cells],
+    kinds: dict[str, Kind],
+    y: np.ndarray,
+    subjects: Cells | None,
+    notes: list[str],
+) -> np.ndarray | None:
+    """Take counters and subjects' names out of `features`. Returns the groups that no split may divide."""
+
+    def originals() -> np.ndarray:
+        columns = [leaks.numbers_of(cells) for cells in features.values()]
+        return repeats.originals(repeats.fingerprints(columns), columns)
+
+    firsts, before = originals(), len(features)
+    distinct = np.unique(firsts)
+    every = slice(None) if len(distinct) == len(y) else distinct
+    for name in list(features):
+        if len(features) > 1 and leaks.is_counter(features[name][every], y[every]):
+            _leave_out(features, name, "which only numbers the rows", notes)
+    firsts = originals() if len(features) < before else firsts
+
+    shuffled = np.random.RandomState(0).permutation(np.unique(firsts))
+    for name in [name for name in features if kinds[name] == "either" and len(features) > 1]:
+        found = leaks.giveaway(features[name], y, shuffled)
+        if found == "subject" and subjects is None:
+            subjects = features[name]
+            why = f"which gives the label away. Its rows stay together, as with data.group={name}"
+            _leave_out(features, name, f"{why}; data.categorical=[{name}] makes it a feature", notes)
+        elif found == "label":
+            notes.append(f"Column '{name}' alone gives the label away. If that is a leak, use data.drop.")
+    groups = repeats.as_groups(firsts, "rows", notes)
+    return groups if subjects is None else repeats.joined(firsts, leaks.numbers_of(subjects))
+
+
+def _leave_out(features: dict[str, Cells], name: str, why: str, notes: list[str]) -> None:
+    del features[name]
+    notes.append(f"Left out column '{name}', {why}.")
+
+
+def _fitted(features: dict[str, Cells], train: np.ndarray, clip: bool, notes: list[str]) -> list[Column]:
     """The columns that something can be learned from."""
-    columns, constant = [], []
-    for name, kind in kinds.items():
-        cells = contents.cells[name]
-        if len(kinds) > 1 and _numbers_the_rows(name, cells):
-            notes.append(f"Left out column '{name}', which only numbers the rows.")
-            continue
-        if kind == "either":
-            _refuse_identifier(path, name, cells)
-        if column := Column.fit(name, cells[train]):
-            columns.append(column)
-        else:
-            constant.append(name)
-    if constant:
+    fitted = {name: Column.fit(name, cells[train], clip) for name, cells in features.items()}
+    if constant := [name for name, column in fitted.items() if not column]:
         notes.append(f"Left out {len(constant)} constant or empty columns: {listed(constant, 5)}")
+    columns = [column for column in fitted.values() if column]
     if texts := [column.name for column in columns if column.categories is not None]:
         notes.append(f"Read as categories: {listed(texts, 10)}")
     return columns
-
-
-def _numbers_the_rows(name: str, cells: Cells) -> bool:
-    """In a file that is sorted by class, such a column would give the label away."""
-    if isinstance(cells, Texts) or len(cells) < 2:
-        return False
-    if _IDENTIFIER.fullmatch(name):
-        return bool((cells == np.floor(cells)).all()) and len(np.unique(cells)) == len(cells)
-    return len(cells) >= 20 and cells[0] in (0, 1) and bool((np.diff(cells) == 1).all())
 
 
 def _refuse_total_row(path: str, contents: Contents) -> None:
@@ -139,5 +198,6 @@ def _refuse_identifier(path: str, name: str, cells: Cells) -> None:
         raise LosslabError(
             f"{path}: column '{name}' has {len(cells.values):,} different texts in {len(cells.codes):,} "
             f"rows, such as '{cells.values[0][:40]}', as identifiers and dates do. "
-            f"Leave it out with data.drop=[{name}], or keep it with data.categorical=[{name}]."
+            f"Leave it out with data.drop=[{name}], or keep it with data.categorical=[{name}]. "
+            f"If it names subjects with several rows each, use data.group={name}."
         )

@@ -1,11 +1,13 @@
 """A CSV file, a Parquet file or a data frame, as named columns that arrive a batch at a time."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial, reduce
+from functools import cache, partial, reduce
+from itertools import compress, islice
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +17,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
-from losslab.data.tables.cells import normalized
+from losslab.data.tables.cells import NO_NUMBER, normalized, resembles_number
 from losslab.data.tables.layout import Layout, find_layout
 from losslab.errors import LosslabError, suggest
+from losslab.runs.migrations import FORMAT
 
 MAX_COLUMNS = 20_000
 _PANDAS_INDEX = "__index_level_"
@@ -66,8 +69,14 @@ class Table:
 
 
 def open_table(
-    path: Path, encoding: str, header: bool | str = "auto", expected: Collection[str] = ()
+    path: Path,
+    encoding: str,
+    header: bool | str = "auto",
+    expected: Collection[str] = (),
+    blank_rows: bool = False,
+    edition: int = FORMAT,
 ) -> Table:
+    """With `blank_rows`, a row of empty cells counts as a row."""
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers", ".json", ".zip", ".gz"):
         raise LosslabError(
             f"{path}: {path.suffix} files are not read. Save the table as plain CSV, TSV or Parquet."
@@ -75,14 +84,13 @@ def open_table(
     with _explained(path, encoding):
         if path.suffix.lower() in (".parquet", ".pq"):
             file = pyarrow.parquet.ParquetFile(path)
-            return _typed(str(path), file.schema_arrow, file.iter_batches)
+            return _typed(str(path), file.schema_arrow, file.iter_batches, edition)
         layout = find_layout(path, encoding, header, expected)
-    return Table(
-        str(path), layout.names, partial(_read_text, path, encoding, layout), layout.header, layout.delimiter
-    )
+    batches = partial(_read_text, path, encoding, layout, blank_rows, edition)
+    return Table(str(path), layout.names, batches, layout.header, layout.delimiter)
 
 
-def from_frame(frame: Any) -> Table:
+def from_frame(frame: Any, edition: int = FORMAT) -> Table:
     """pandas, Polars, Arrow, or a dictionary of columns or of one row's values."""
     if isinstance(frame, dict) and all(value is None or np.isscalar(value) for value in frame.values()):
         frame = {name: [value] for name, value in frame.items()}
@@ -90,23 +98,38 @@ def from_frame(frame: Any) -> Table:
         table = pa.table(frame)
     except (pa.ArrowException, ValueError, TypeError) as error:
         raise LosslabError(f"The data frame cannot be read: {error}") from error
-    return _typed("the data frame", table.schema, table.to_batches)
+    return _typed("the data frame", table.schema, table.to_batches, edition)
 
 
-def _typed(source: str, schema: pa.Schema, read: Callable[[], Any]) -> Table:
+def _typed(source: str, schema: pa.Schema, read: Callable[[], Any], edition: int) -> Table:
+    """Edition 1 leaves the columns in their stored order and types."""
     kept = [i for i, name in enumerate(schema.names) if not name.startswith(_PANDAS_INDEX)]
+    if edition > 1:  # pandas stores its index last, where the label is expected
+        index = (schema.pandas_metadata or {}).get("index_columns", [])
+        kept.sort(key=lambda i: schema.names[i] not in index)
 
     def batches() -> Batches:
         first = 1
         with _explained(source):
             for batch in read():
-                yield batch.select(kept), np.arange(first, first + len(batch))
+                columns = [_plain(column) if edition > 1 else column for column in batch.select(kept).columns]
+                yield pa.record_batch(columns, list(map(str, kept))), np.arange(first, first + len(batch))
                 first += len(batch)
 
     return Table(source, [normalized(schema.names[i]) for i in kept], batches)
 
 
-def _read_text(path: Path, encoding: str, layout: Layout) -> Batches:
+def _plain(column: pa.Array) -> pa.Array:
+    """Arrow's many types of text as one, and its decimals as floats."""
+    if pa.types.is_dictionary(column.type):
+        return _plain(column.dictionary).take(column.indices)
+    if pa.types.is_decimal(column.type):
+        return column.cast(pa.string()).cast(pa.float64())  # a direct cast can miss the nearest float
+    text = column.type in (pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary())
+    return column.cast(pa.string()) if text else column
+
+
+def _read_text(path: Path, encoding: str, layout: Layout, blank_rows: bool, edition: int) -> Batches:
     skipped: list[int] = []
     ragged: list[str] = []
 
@@ -119,6 +142,14 @@ def _read_text(path: Path, encoding: str, layout: Layout) -> Batches:
             f"where the other rows have {layout.width}."
         )
         return "error"
+
+    @cache
+    def with_cells() -> list[int]:
+        """The rows that are no empty lines. Arrow cannot tell those from rows of empty cells."""
+        with path.open(encoding=encoding, newline="") as file:
+            rows = csv.reader(islice(file, layout.skip, None), delimiter=layout.delimiter)
+            found = [number for number, row in enumerate(rows, layout.skip + 1) if row]
+        return found if layout.width > 1 else list(range(max(found, default=0) + 1))
 
     fields = [str(i) for i in range(layout.width)]
     # One thread, since only then does Arrow count rows.
@@ -147,8 +178,11 @@ def _read_text(path: Path, encoding: str, layout: Layout) -> Batches:
             if any(column.null_count < len(batch) for column in batch.columns[used:]):
                 raise LosslabError(f"{path}: a row up to {first - 1} has values beyond the last column.")
             _refuse_stray_quotes(path, batch, numbers, layout)
-            keep = _holds_data(batch)
-            yield (batch, numbers) if keep is None else (batch.filter(keep), numbers[keep])
+            blank = _blank(batch)
+            if blank_rows and blank.any():
+                blank &= ~np.isin(numbers, with_cells())
+            keep = ~(blank | _comments(batch, edition))
+            yield (batch, numbers) if keep.all() else (batch.filter(keep), numbers[keep])
 
 
 def _refuse_stray_quotes(path: Path, batch: pa.RecordBatch, numbers: np.ndarray, layout: Layout) -> None:
@@ -166,14 +200,30 @@ def _refuse_stray_quotes(path: Path, batch: pa.RecordBatch, numbers: np.ndarray,
                 )
 
 
-def _holds_data(batch: pa.RecordBatch) -> np.ndarray | None:
-    """False for blank rows and comments. None if there are neither."""
+def _blank(batch: pa.RecordBatch) -> np.ndarray:
     first, *others = batch.columns
-    keep = pc.invert(pc.match_substring_regex(first, r"^#\s+\D")).fill_null(True)
-    if all(column.null_count for column in others):
-        filled = pc.invert(pc.match_substring_regex(first, r"^\s*(#|$)")).fill_null(False)
-        keep = pc.and_(keep, reduce(pc.or_, [column.is_valid() for column in others], filled))
-    return None if pc.all(keep).as_py() else keep.to_numpy(zero_copy_only=False)
+    if not all(column.null_count for column in others):
+        return np.zeros(len(batch), bool)
+    empty = pc.equal(pc.utf8_trim_whitespace(first), "").fill_null(True)
+    return np.array(reduce(pc.and_, [column.is_null() for column in others], empty))
+
+
+def _comments(batch: pa.RecordBatch, edition: int) -> np.ndarray:
+    """A row of the table's width that opens with # may be data. It is a comment if it has no other cell,
+    or words where the other rows have numbers. Edition 1 takes any "# word" for one."""
+    marked = np.array(pc.match_substring_regex(batch.column(0), r"^\s*#").fill_null(False))
+    if not marked.any():
+        return marked
+    usual = batch.filter(~marked)[:100].to_pydict().values()
+    numeric = [
+        2 * sum(resembles_number((cell or "").strip()) for cell in cells) > len(cells) for cells in usual
+    ]
+    for place, row in zip(np.flatnonzero(marked), batch.filter(marked).to_pylist(), strict=True):
+        first, *others = cells = [(cell or "").strip() for cell in row.values()]
+        words = (cell not in NO_NUMBER and not resembles_number(cell) for cell in compress(cells, numeric))
+        worded = bool(re.match(r"#\s+\D", first))
+        marked[place] = (not any(others) and (others or worded)) or (worded and (edition == 1 or any(words)))
+    return marked
 
 
 @contextmanager

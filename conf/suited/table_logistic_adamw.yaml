@@ -1,1 +1,0 @@
-defaults: [table_softmax_adamw]

@@ -1,0 +1,2 @@
+# @package _global_
+trainer: {max_epochs: 20}

@@ -1,0 +1,1 @@
+defaults: [softmax_adamw]

@@ -1,0 +1,91 @@
+"""Columns through which a model could read the label without learning anything."""
+
+import re
+from collections.abc import Mapping
+from typing import Literal
+
+import numpy as np
+
+from losslab.data.columns import Cells, Texts
+
+MANY = 20  # values, from which on a pattern in them is no accident
+_IDENTIFIER = re.compile(r"(?i:#|unnamed.*|id|idx|index|no\.?|row.?(names?|number)?|.*[_ .]id)|.*[a-z]I[dD]")
+
+
+def is_row_number(name: str, cells: Cells) -> bool:
+    """Whole numbers that are named as an identifier, or that count up from 0 or 1."""
+    if isinstance(cells, Texts) or len(cells) < 2:
+        return False
+    if _IDENTIFIER.fullmatch(name):
+        return _whole(cells) and len(np.unique(cells)) == len(cells)
+    return len(cells) >= MANY and cells[0] in (0, 1) and bool((np.diff(cells) == 1).all())
+
+
+def is_counter(cells: Cells, y: np.ndarray) -> bool:
+    """Whole numbers that were handed out and not measured. They follow the order in which the rows were
+    collected, and that often follows the class."""
+    if isinstance(cells, Texts) or not _whole(numbers := cells[~np.isnan(cells)]) or len(numbers) < MANY:
+        return False
+    steps = np.diff(np.sort(numbers))
+    if (repeats := np.count_nonzero(steps == 0)) > len(steps) / 20:
+        return False
+    # Measurements that lie as close together would coincide about this often.
+    expected = len(numbers) / 2 * steps[steps > 0].min() / np.median(steps)
+    sorted_by_class = np.count_nonzero(np.diff(y)) == y.max()
+    in_order = len(np.unique(np.sign(np.diff(numbers)))) == 1
+    return bool(expected >= 8 + 5 * repeats or (sorted_by_class and in_order))
+
+
+def giveaway(cells: Cells, y: np.ndarray, rows: np.ndarray) -> Literal["subject", "label"] | None:
+    """Whether, among the shuffled `rows`, those with the same value have the same class.
+
+    Many values without an order name subjects, such as patients. Few values, or numbers whose
+    neighbours agree too, may be a real cause, or the label in other words.
+    """
+    values = numbers_of(cells)
+    for part in (rows[:2000], rows):  # a sample clears most columns
+        part = part[~np.isnan(values[part])]
+        if not len(part) or not _whole(values[part]):
+            return None
+        part = part[values[part].argsort()]
+        same, differs = np.diff(values[part]) == 0, np.diff(y[part]) != 0
+        by_chance = 1 - np.square(np.bincount(y[part]) / len(part)).sum()  # that two rows differ in class
+        exceptions, expected = np.count_nonzero(differs & same), by_chance * same.sum()
+        if exceptions > 10 + 0.1 * expected:
+            return None
+    if expected < 15 or same.sum() < len(rows) / 3 or exceptions > 0.05 * expected:
+        return None
+    if (~same).sum() >= MANY - 1 and (isinstance(cells, Texts) or differs[~same].mean() > by_chance / 2):
+        return "subject"
+    return None if exceptions else "label"
+
+
+def one_hot_block(cells: Mapping[str, Cells], label: str) -> dict[str, np.ndarray]:
+    """The adjacent yes/no columns, the label among them, of which exactly one is set in every row."""
+    names = list(cells)
+    at, total, block = names.index(label), 0, {}
+    for side in (names[at::-1], names[at + 1 :]):
+        for name in side:
+            ones = ones_of(cells[name])
+            if ones is None or not ones.any() or np.max(total + ones) > 1:
+                break
+            total, block[name] = total + ones, ones
+    whole = label in block and len(block) > 1 and np.all(total)
+    return {name: block[name] for name in names if name in block} if whole else {}
+
+
+def ones_of(cells: Cells) -> np.ndarray | None:
+    """A column of 0 and 1, or of false and true, as numbers. None for any other."""
+    if isinstance(cells, Texts):
+        place = cells.indices_in(["0", "1", "false", "true"])
+        return place % 2 if place.min() >= 0 else None
+    return cells if np.isin(cells, (0, 1)).all() else None
+
+
+def numbers_of(cells: Cells) -> np.ndarray:
+    """Texts by their codes. A blank is NaN."""
+    return np.where(cells.codes < 0, np.nan, cells.codes) if isinstance(cells, Texts) else cells
+
+
+def _whole(numbers: np.ndarray) -> bool:
+    return all((part == np.floor(part)).all() for part in (numbers[:100], numbers))

@@ -1,0 +1,5 @@
+- data=table
+- figures=false
+- trainer.accelerator=cpu
+- data.path='repeats.csv'
+- model.hidden=[4]

@@ -1,0 +1,5 @@
+- data=table
+- figures=false
+- trainer.accelerator=cpu
+- data.path='types.parquet'
+- model.hidden=[4]

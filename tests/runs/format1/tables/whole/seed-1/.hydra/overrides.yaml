@@ -1,0 +1,10 @@
+- data=table
+- figures=False
+- trainer.accelerator=cpu
+- data.path='repeats.csv'
+- model.hidden=[4]
+- loss=mse
+- seed=1
+- optimizer.lr=0.05
+- trainer.max_epochs=6
+- early_stopping.monitor=val/loss

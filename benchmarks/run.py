@@ -20,7 +20,7 @@ from PIL import Image
 
 import losslab
 from loops import LINEAR, MLP, mnist, tensors, tuned, tutorial
-from losslab.cli.compose import Composer
+from losslab.config.compose import Composer
 from timing import command, epoch_seconds, in_turn, process, table
 
 

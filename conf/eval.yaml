@@ -1,12 +1,12 @@
 defaults: [commands, _self_]
 
-run: null # a run folder, a sweep folder (its best run by validation) or a checkpoint
-input: null # a labelled table or picture folder to score instead of the run's test split
+run: null
+input: null
 data:
-  path: null # where the run's own table or pictures are now, if they have moved
-  root: null # the same for a published picture set
-  encoding: null # of an input table; by default what the run's own table had
-  decimal: auto # auto, point or comma
+  path: null
+  root: null
+  encoding: null
+  decimal: auto
 
 hydra:
   help:

@@ -1,11 +1,11 @@
 defaults: [commands, _self_]
 
-run: null # a run folder, a sweep folder (its best run by validation) or a checkpoint
-input: null # a picture, a folder of pictures or a table
-output: null # a CSV file for all predictions and probabilities
+run: null
+input: null
+output: null
 data:
-  encoding: null # of an input table; by default what the run's own table had
-  decimal: auto # auto, point or comma
+  encoding: null
+  decimal: auto
 
 hydra:
   help:

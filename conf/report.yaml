@@ -1,8 +1,8 @@
 defaults: [commands, _self_]
 
-run: null # a sweep folder, finished or not
+run: null
 compare:
-  tune: null # by default what the sweep was started with
+  tune: null
   within: null
 
 hydra:

@@ -14,9 +14,9 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from losslab import build
 from losslab.cli.main import main
-from losslab.training.classifier import Classifier
+from losslab.config import build
+from losslab.jobs.member import Member
 
 ROOT = Path(__file__).parents[1]
 TINY = ("data=xor", "data.samples=200", "model.hidden=[8]", "trainer.max_epochs=2")
@@ -46,14 +46,14 @@ def call(*arguments):
 
 def interrupted(epoch, *arguments):
     """Train in this process, which sends itself SIGTERM when the epoch ends."""
-    close_epoch = Classifier.close_epoch
+    end_epoch = Member.end_epoch
 
-    def close_and_signal(self):
-        close_epoch(self)
-        if self.current_epoch == epoch:
+    def end_and_signal(self, *arguments):
+        end_epoch(self, *arguments)
+        if len(self.progress.history) == epoch + 1:
             os.kill(os.getpid(), signal.SIGTERM)
 
-    with mock.patch.object(Classifier, "close_epoch", close_and_signal):
+    with mock.patch.object(Member, "end_epoch", end_and_signal):
         assert call("train", "figures=false", "trainer.accelerator=cpu", *arguments) == 143
 
 

@@ -3,6 +3,6 @@ defaults: [/data_base, _self_]
 _target_: losslab.data.toys.generated
 name: rings
 samples: 2000
-noise: 0.15 # standard deviation of the scatter
+noise: 0.15
 test_size: 0.2
 batch_size: 32

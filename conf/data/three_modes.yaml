@@ -3,6 +3,6 @@ defaults: [/data_base, _self_]
 _target_: losslab.data.toys.generated
 name: three_modes
 samples: 2000
-noise: 0.25 # standard deviation of the scatter
+noise: 0.25
 test_size: 0.2
 batch_size: 32

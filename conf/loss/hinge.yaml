@@ -1,3 +1,3 @@
-# Multi-class hinge with a margin of 1, on the scores.
+# Multi-class hinge with a margin of 1, on the scores. It takes no label smoothing.
 _target_: losslab.models.losses.Hinge
-label_smoothing: 0.0 # must stay 0: a margin needs one true class
+label_smoothing: 0.0

@@ -1,4 +1,4 @@
 # Linear scores through a softmax.
 _target_: losslab.models.heads.Softmax
 bias: true
-init: default # default, zeros, kaiming or xavier
+init: default

@@ -1,1 +1,1 @@
-_target_: losslab.training.schedules.Constant
+_target_: losslab.models.schedules.Constant

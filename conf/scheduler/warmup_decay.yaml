@@ -1,3 +1,3 @@
 # The rate rises in a straight line, then falls in a straight line to zero.
-_target_: losslab.training.schedules.WarmupDecay
-warmup: 0.1 # share of all steps
+_target_: losslab.models.schedules.WarmupDecay
+warmup: 0.1

@@ -1,18 +1,36 @@
 """Train linear and MLP classifiers, and compare their losses fairly."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from losslab.api import load, train
+    from losslab.api import load as load
+    from losslab.api import train as train
+    from losslab.lit.classifiers import Classifier as Classifier
+    from losslab.lit.classifiers import LogisticClassifier as LogisticClassifier
+    from losslab.lit.classifiers import MLPClassifier as MLPClassifier
+    from losslab.lit.classifiers import SoftmaxClassifier as SoftmaxClassifier
+    from losslab.lit.datamodules import FolderDataModule as FolderDataModule
+    from losslab.lit.datamodules import MNISTDataModule as MNISTDataModule
+    from losslab.lit.datamodules import TableDataModule as TableDataModule
 
-__all__ = ["load", "train"]
 __version__ = "0.1.0"
+
+_HOMES = {
+    "api": ["load", "train"],
+    "lit.classifiers": ["Classifier", "LogisticClassifier", "MLPClassifier", "SoftmaxClassifier"],
+    "lit.datamodules": ["FolderDataModule", "MNISTDataModule", "TableDataModule"],
+}
+__all__ = [name for names in _HOMES.values() for name in names]
 
 
 def __getattr__(name: str) -> Any:
-    """The API is imported on first use, so that `--help` does not wait for torch."""
-    if name not in __all__:
-        raise AttributeError(f"module 'losslab' has no attribute '{name}'")
-    from losslab import api
+    """Each name is imported on first use, since torch and Lightning take seconds."""
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"losslab.{module}"), name)
+    raise AttributeError(f"module 'losslab' has no attribute '{name}'")
 
-    return getattr(api, name)
+
+def __dir__() -> list[str]:
+    return [*globals(), *__all__]

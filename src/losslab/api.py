@@ -1,87 +1,37 @@
 """The Python API. The commands call the same code."""
 
 import os
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
-
-from torch import nn
 
 from losslab import interrupts
-from losslab.cli.checks import check_value
 from losslab.errors import LosslabError
-from losslab.evaluation.inputs import read_inputs
 from losslab.evaluation.model import Model
-from losslab.evaluation.predictions import Predictions
+from losslab.evaluation.run import Run
 from losslab.models.heads import HEADS
-from losslab.runs.checkpoints import Blueprint, Checkpoint
+from losslab.runs.checkpoints import Checkpoint
 from losslab.runs.folders import BEST, SweepPlan, is_run
-from losslab.runs.job import Config, varying
-from losslab.runs.result import Record, Result
+from losslab.runs.job import varying
+from losslab.runs.result import Result
+
+AnyPath = str | os.PathLike[str]
 
 
-@dataclass(frozen=True)
-class Run:
-    checkpoint: Path
-    result: Result | None = field(repr=False)  # None for a checkpoint away from its run folder
-    model: Model = field(repr=False)
-    refusal: str | None = field(default=None, repr=False)  # why it must not be used to predict
-
-    @property
-    def folder(self) -> Path | None:
-        return self.result.job.folder if self.result else None
-
-    @property
-    def status(self) -> str | None:
-        return self.result.status if self.result else None
-
-    @property
-    def metrics(self) -> dict[str, float]:
-        return self.result.metrics if self.result else {}
-
-    @property
-    def history(self) -> list[Record]:
-        return self.result.history if self.result else []
-
-    @property
-    def config(self) -> Config:
-        return self.result.job.config if self.result else {}
-
-    @property
-    def classes(self) -> list[str]:
-        return self.model.blueprint.classes
-
-    @property
-    def module(self) -> nn.Module:
-        """The plain head, in eval mode: preprocessed features [batch, features] to scores."""
-        return self.model.head
-
-    def require_usable(self) -> None:
-        if self.refusal:
-            raise LosslabError(self.refusal)
-
-    def predict(self, source: Any, encoding: str | None = None, decimal: str = "auto") -> Predictions:
-        """For a path (picture, folder or table), Pillow pictures, an array or a data frame."""
-        self.require_usable()
-        check_value("data.encoding", encoding or "utf-8")
-        check_value("data.decimal", decimal)
-        return Predictions.make(self.model, read_inputs(source, self.model.blueprint, encoding, decimal))
-
-
-def train(*arguments: str, config_dir: str | os.PathLike[str] | None = None) -> Run:
+def train(*arguments: str, config_dir: AnyPath | None = None) -> Run:
     """Takes the arguments of `losslab train`. For a sweep, returns its best run by validation. If it has
     none, the run that comes back shows where the sweep is, and refuses to predict."""
-    from losslab import build
-    from losslab.cli import train as command
-    from losslab.cli.command_line import CommandLine
+    from losslab.config import build
+    from losslab.config.arguments import CommandLine
+    from losslab.config.hydra_internals import hydra_state_kept
+    from losslab.sweeps.requests import carry_out
 
     if not all(isinstance(argument, str) for argument in arguments):
         raise LosslabError('Give each argument as its own string, as in train("model=mlp", "loss=ce").')
     flags = ["--config-dir", os.fspath(config_dir)] if config_dir else []
-    line = CommandLine.read("train", [*arguments, *flags])
     try:
-        folder = command.train(line)
+        with hydra_state_kept():
+            line = CommandLine.read("train", [*arguments, *flags])
+            folder = carry_out(line)
     except interrupts.Interrupted:
         raise KeyboardInterrupt from None
     finally:
@@ -92,7 +42,7 @@ def train(*arguments: str, config_dir: str | os.PathLike[str] | None = None) -> 
     return replace(load(result.job.folder, line.config_dir), refusal=refusal)
 
 
-def load(path: str | os.PathLike[str], config_dir: str | os.PathLike[str] | None = None) -> Run:
+def load(path: AnyPath, config_dir: AnyPath | None = None) -> Run:
     """A run folder, a checkpoint, or a sweep folder (its best run by validation)."""
     path = Path(path).expanduser().resolve()
     if path.is_file():
@@ -105,8 +55,7 @@ def load(path: str | os.PathLike[str], config_dir: str | os.PathLike[str] | None
         path = result.job.folder / BEST
         if not path.exists():
             raise LosslabError(f"{result.job.folder} has no checkpoint; its status is {result.status}.")
-    checkpoint = Checkpoint.read(path)
-    model = Model.restore(checkpoint, _head_class(checkpoint.blueprint, path, config_dir))
+    model = _model(Checkpoint.read(path), path, config_dir)
     diverged = result and result.status == "diverged"
     return Run(
         path, result, model, f"{path.parents[1]} diverged, so it has no model to use." if diverged else None
@@ -130,14 +79,16 @@ def _best_run(sweep: Path) -> tuple[Result, str | None]:
     return next((run for run in runs if intact(run.job.folder / BEST)), runs[0]), None
 
 
-def _head_class(blueprint: Blueprint, path: Path, config_dir: Any) -> Callable[..., nn.Module]:
-    if (target := blueprint.head.get("_target_")) in HEADS:
-        return HEADS[target]
-    from losslab.build import factory
-    from losslab.cli.compose import Composer
-    from losslab.cli.trust import require_trusted
+def _model(checkpoint: Checkpoint, path: Path, config_dir: AnyPath | None) -> Model:
+    spec = checkpoint.spec
+    if spec.head.get("_target_") in HEADS:
+        return Model.restore(checkpoint)
+    from losslab.config import build
+    from losslab.config.compose import Composer
+    from losslab.config.hydra_internals import hydra_state_kept
+    from losslab.config.targets import require_known_targets
 
-    require_trusted(
-        Composer.create("train", config_dir), {"model": blueprint.head}, {"model": blueprint.choice}, path
-    )
-    return factory("model", blueprint.head).func
+    with hydra_state_kept():
+        composer = Composer.create("train", os.fspath(config_dir) if config_dir else None)
+        require_known_targets(composer, {"model": spec.head}, {"model": spec.choice}, path)
+    return Model.restore(checkpoint, build.head_maker(spec.head))

@@ -1,7 +1,10 @@
 """Errors that the user can mend, shown as one message without a traceback."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import SequenceMatcher
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 class LosslabError(Exception):
@@ -14,6 +17,12 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     nearest = max(choices, key=lambda choice: SequenceMatcher(None, choice, word).ratio(), default=None)
     hint = f"Did you mean '{nearest}'?" if choices else ""
     return f"{hint} Choices: {', '.join(choices)}." if 1 < len(choices) <= 16 else hint
+
+
+def look_up(table: Mapping[str, T], name: str, what: str) -> T:
+    if name not in table:
+        raise LosslabError(f"Unknown {what} '{name}'. {suggest(name, table)}")
+    return table[name]
 
 
 def listed(names: Sequence[str], most: int) -> str:

@@ -6,7 +6,7 @@ import pytest
 
 import losslab
 from commands import ROOT, TINY, call, interrupted, result, rows, same_weights, weights
-from losslab.cli.compose import Composer
+from losslab.config.compose import Composer
 from losslab.errors import LosslabError
 
 

@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 
 from losslab.data import toys
 from losslab.data.augment import Augment
-from losslab.data.batches import Batching, share_of
+from losslab.data.batches import Batching, TrainingBatches
+from losslab.data.columns import Column, Columns
+from losslab.data.dataset import Split
 from losslab.data.pixels import Pixels
 from losslab.data.splits import Splitter
-
-CPU = torch.device("cpu")
 
 
 @given(
@@ -18,22 +18,27 @@ CPU = torch.device("cpu")
 )
 def test_an_epoch_gives_each_sample_to_exactly_one_process(samples, size, ranks, epoch):
     batching = Batching(samples, size)
-    batches = batching.epoch(0, epoch, CPU)
+    numbered = Split(torch.zeros(samples, 1), torch.arange(samples), torch.arange(samples))
+    loaders = [
+        TrainingBatches(numbered, Columns([Column("x")]), batching, rank=rank, ranks=ranks, epoch=epoch)
+        for rank in range(ranks)
+    ]
+    batches = [torch.cat([y for _, y in parts]) for parts in zip(*loaders, strict=True)]
     assert len(batches) == len(batching) == -(-samples // size)
-    seen = torch.cat([share_of(rows, rank, ranks) for rows in batches for rank in range(ranks)])
+    seen = torch.cat(batches)
     assert sorted(seen.tolist()) == list(range(samples))
 
 
 def test_order_follows_from_seed_and_epoch():
     def order(seed, epoch):
-        return tuple(torch.cat(Batching(50, 8).epoch(seed, epoch, CPU)).tolist())
+        return tuple(Batching(50, 8).order(seed, epoch).tolist())
 
     assert order(0, 1) == order(0, 1)
     assert len({order(0, 0), order(0, 1), order(1, 0)}) == 3
 
 
 def test_a_short_last_batch_can_be_dropped():
-    assert [len(rows) for rows in Batching(10, 4, shortest=4).epoch(0, 0, CPU)] == [4, 4]
+    assert [len(rows) for rows in Batching(10, 4, shortest=4).order(0, 0).split(4)] == [4, 4]
 
 
 @given(counts=st.lists(st.integers(1, 60), min_size=2, max_size=6), seed=st.integers(0, 99))

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 from losslab.data.pictures import folder
-from losslab.data.pictures.fitting import fitted, opened
+from losslab.data.pictures.preprocessing import model_input, opened
 from losslab.data.pixels import Pixels
 from losslab.data.splits import Splitter
 from losslab.errors import LosslabError
@@ -17,7 +17,7 @@ DIGITS = Pixels((1, 28, 28), digits=True)
 
 def seen(picture, name="a.png", **options):
     picture.save(name, **options)
-    found = fitted(opened(Path(name), DIGITS), DIGITS, several=True)
+    found = model_input(opened(Path(name), DIGITS), DIGITS, several=True)
     assert len(found) <= 1
     return found[0] if found else None
 

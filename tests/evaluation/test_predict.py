@@ -15,9 +15,9 @@ from sklearn.metrics import log_loss
 
 import losslab
 from commands import ROOT, TINY, call, rows
-from losslab import build
+from losslab import files
+from losslab.config import build
 from losslab.errors import LosslabError
-from losslab.runs import files
 from samples import HEADER, animals, mnist_test_set, photographed, save, seven
 
 

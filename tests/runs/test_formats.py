@@ -8,8 +8,8 @@ import torch
 
 import losslab
 from commands import call, result, rows, same_weights
+from losslab import files
 from losslab.errors import LosslabError
-from losslab.runs import files
 from samples import seven
 
 FORMAT_1 = Path(__file__).with_name("format1")  # never regenerate it: every later version must open it

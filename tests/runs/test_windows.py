@@ -11,7 +11,8 @@ import psutil
 import pytest
 
 from commands import TINY, call, wait_for
-from losslab.runs import events, files
+from losslab import files
+from losslab.runs import events
 from samples import save
 
 
@@ -53,7 +54,7 @@ def test_a_worker_ends_with_the_sweep_whatever_getppid_says():
     parent = subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE)
     follow = f"""if True:
         import os
-        from losslab.training.pool import _follow
+        from losslab.sweeps.workers import _follow
         os.getppid = lambda: {parent.pid}
         print(flush=True)
         _follow({parent.pid})"""

@@ -9,7 +9,7 @@ from sklearn import datasets
 
 import losslab
 from commands import TINY, call, contents, result, rows, same_weights
-from losslab.cli.compose import Composer
+from losslab.config.compose import Composer
 from losslab.errors import LosslabError
 from losslab.runs.folders import SweepPlan
 from losslab.runs.result import Result

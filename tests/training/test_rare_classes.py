@@ -6,7 +6,7 @@ from sklearn.metrics import balanced_accuracy_score, f1_score
 
 import losslab
 from commands import result, rows, same_weights
-from losslab import build
+from losslab.config import build
 
 FRAUD = ("data=table", "data.path=a.csv", "trainer.max_epochs=4", "model.hidden=[64,64]")
 

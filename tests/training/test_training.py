@@ -1,19 +1,24 @@
 import inspect
 import math
+from collections import Counter
+from unittest import mock
 
 import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from lightning.pytorch import Trainer
+from lightning.pytorch import Callback, Trainer
 from tensorboard.plugins.hparams import metadata
 
-from commands import TINY, board, call, result, same_weights, untimed, weights
-from losslab import build
-from losslab.cli.shipped import common_keys
+from commands import TINY, board, call, result, same_weights, weights
+from losslab import LogisticClassifier, MLPClassifier, MNISTDataModule, SoftmaxClassifier, TableDataModule
+from losslab.config import build
+from losslab.config.builtin import common_defaults
 from losslab.data.batches import Batching
+from losslab.lit.datamodules import DataModule
 from losslab.models.heads import MLP
-from losslab.training.schedules import Cosine, WarmupDecay
+from losslab.models.schedules import Cosine, WarmupDecay
+from samples import HEADER, animals, save
 
 
 def steps(run):
@@ -36,7 +41,7 @@ def test_training_is_the_plain_pytorch_loop(train):
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, 10)
     for record in run.history:
         losses, hits, norms = [], [], []
-        for rows in Batching(130, 32).epoch(3, record["epoch"], torch.device("cpu")):
+        for rows in Batching(130, 32).order(3, record["epoch"]).split(32):
             z, y = model(data.train.x[rows].double()), data.train.y[rows]
             loss = F.cross_entropy(z, y, reduction="none")
             optimizer.zero_grad()
@@ -53,28 +58,31 @@ def test_training_is_the_plain_pytorch_loop(train):
 
 
 @pytest.mark.parametrize(
-    "arguments",
+    ("arguments", "classifier", "data"),
     [
-        "data.batch_size=7 model.dropout=0.2 penalty=l1",
-        "data.batch_size=33 data.drop_last=true model.batch_norm=true augment.shift=2 augment.fade=0.5",
-        "-m loss=ce,hinge optimizer.lr=0.01,0.02",
+        ("model=mlp loss=ce", MLPClassifier, MNISTDataModule),
+        ("model=logistic data=table data.path=a.csv", LogisticClassifier, TableDataModule),
+        ("model=softmax data=xor", SoftmaxClassifier, DataModule),
     ],
 )
-def test_a_whole_epoch_at_once_is_lightnings_own_loop(train, arguments):
-    shared = ("data.train_size=500", "data.val_size=100", "model.hidden=[8]", "trainer.max_epochs=2")
-    whole, stepwise = (train(*shared, *arguments.split(), *flag) for flag in ([], ["trainer.min_steps=1"]))
-    assert build.whole_epochs(whole.result.job) and not build.whole_epochs(stepwise.result.job)
-    for member in whole.folder.parent.glob("loss-*"):
-        same_weights(member, stepwise.folder.parent / member.name)
-    same_weights(whole.folder, stepwise.folder)
-    assert untimed(whole.history) == untimed(stepwise.history) and steps(whole) == steps(stepwise)
+def test_the_command_fits_the_public_classes_one_batch_a_step(train, arguments, classifier, data):
+    save("a.csv", [HEADER, *animals()])
+    with mock.patch.object(Trainer, "fit", autospec=True, side_effect=Trainer.fit) as fit:
+        run = train(*arguments.split(), "trainer.max_epochs=2", "trainer.limit_train_batches=3")
+    (trainer, module), keywords = fit.call_args
+    assert (type(trainer), type(module), type(keywords["datamodule"])) == (Trainer, classifier, data)
+    assert trainer.global_step == 6 and run.result.environment["engine"] == "lightning"
 
 
 def test_the_same_seed_gives_identical_weights_and_another_does_not(train):
     a, b, c = (train(*TINY, "model.dropout=0.2", f"seed={seed}") for seed in (0, 0, 1))
     same_weights(a.folder, b.folder)
     assert not torch.equal(weights(a.folder)["0.weight"], weights(c.folder)["0.weight"])
-    assert torch.equal(build.dataset(a.result.job).test.rows, build.dataset(c.result.job).test.rows)
+    other = train(*TINY, "data.split_seed=1")
+    first, reseeded, resplit = (
+        np.load(run.folder / "scores.npz")["test_rows"].tolist() for run in (a, c, other)
+    )
+    assert first == reseeded != resplit
 
 
 def test_loss_and_rate_change_neither_initial_weights_nor_batch_order(train):
@@ -98,13 +106,8 @@ def test_loss_and_rate_change_neither_initial_weights_nor_batch_order(train):
         ("trainer.accumulate_grad_batches=2", 6, 2),
         ("data.drop_last=true", 8, 2),
         ("data.batch_size=43 model.batch_norm=true", 6, 2),  # a last batch of one sample is left out
-        ("trainer.precision=bf16-mixed trainer.gradient_clip_val=1", 10, 2),
-        ("trainer.check_val_every_n_epoch=5", 10, 2),
-        ("trainer.precision=bf16-true", 10, 2),
         ("trainer.max_epochs=9 trainer.min_epochs=4 early_stopping.patience=1 optimizer.lr=1e-9", 20, 4),
         ("trainer.max_epochs=null early_stopping.patience=2 optimizer.lr=1e-9", 15, 3),
-        ("trainer.detect_anomaly=true trainer.limit_val_batches=1 trainer.num_sanity_val_steps=1", 10, 2),
-        ("trainer.val_check_interval=2 trainer.num_sanity_val_steps=2", 10, 2),
     ],
 )
 def test_lightnings_flags_keep_their_meaning(train, flags, expected_steps, epochs):
@@ -113,8 +116,43 @@ def test_lightnings_flags_keep_their_meaning(train, flags, expected_steps, epoch
     assert "val/acc" in run.history[-1]
 
 
+class Spy(Callback):
+    """Notes what the Trainer really does."""
+
+    def __init__(self):
+        self.seen = Counter()
+
+    def on_train_start(self, trainer, module):
+        module.head.register_forward_hook(lambda _, x, z: self.seen.update([f"{x[0].dtype} to {z.dtype}"]))
+        self.seen["anomaly"] = torch.is_anomaly_enabled()
+
+    def on_validation_batch_start(self, trainer, *_):
+        self.seen["sanity" if trainer.sanity_checking else "validation"] += 1
+
+
+@pytest.mark.parametrize(
+    ("flags", "event", "count"),
+    [
+        ("", "validation", 4),  # two batches in each of two epochs
+        ("", "anomaly", 0),
+        ("trainer.check_val_every_n_epoch=5", "validation", 2),
+        ("trainer.limit_val_batches=1", "validation", 2),
+        ("trainer.val_check_interval=2", "validation", 8),
+        ("trainer.num_sanity_val_steps=1", "sanity", 1),
+        ("trainer.detect_anomaly=true", "anomaly", 1),
+        ("trainer.precision=bf16-mixed trainer.gradient_clip_val=1", "torch.float32 to torch.bfloat16", 12),
+        ("trainer.precision=bf16-true", "torch.bfloat16 to torch.bfloat16", 12),
+    ],
+)
+def test_flags_that_leave_the_steps_alone_take_effect(train, monkeypatch, flags, event, count):
+    spy = Spy()
+    monkeypatch.setattr(build, "callbacks", lambda job: [spy])
+    run = train(*TINY, "data.samples=1410", "data.val_size=1001", *flags.split())
+    assert (run.status, steps(run), spy.seen[event]) == ("completed", 8, count)
+
+
 def test_every_trainer_key_is_one_of_lightnings():
-    keys = {key.removeprefix("trainer.") for key in common_keys() if key.startswith("trainer.")}
+    keys = {key.removeprefix("trainer.") for key in common_defaults() if key.startswith("trainer.")}
     assert keys <= set(inspect.signature(Trainer).parameters)
 
 

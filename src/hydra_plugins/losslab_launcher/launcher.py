@@ -17,6 +17,6 @@ class CohortLauncher(Launcher):
         self.loader, self.config = hydra_context.config_loader, config
 
     def launch(self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int) -> Sequence[JobReturn]:
-        from losslab.cli.sweep import launch_batch
+        from losslab.sweeps.launching import launch_batch
 
         return launch_batch(self.loader, self.config, job_overrides, initial_job_idx, self.options)

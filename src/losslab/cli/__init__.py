@@ -1,1 +1,1 @@
-"""The commands: overrides in, checked jobs out, errors as messages. Imports no torch until it must."""
+"""Arguments in, text out."""

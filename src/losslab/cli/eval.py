@@ -2,19 +2,16 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from losslab import terminal
-from losslab.cli.checks import check_stored
-from losslab.cli.command_line import CommandLine
-from losslab.cli.compose import Composer, to_path
-from losslab.cli.summaries import show_metrics
-from losslab.cli.trust import require_trusted
+from losslab.config.arguments import CommandLine
+from losslab.config.compose import to_path
+from losslab.config.resuming import with_moved_data
 from losslab.errors import LosslabError, explain
+from losslab.jobs.summaries import show_metrics
 from losslab.runs.folders import BEST, new_output
-from losslab.runs.job import Config, Job
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -22,10 +19,10 @@ def main(arguments: Sequence[str]) -> int:
     settings = line.settings("run")
     options = settings["data"]
 
-    from losslab import build
     from losslab.api import load
-    from losslab.evaluation.assess import labelled, require_same_data, score_splits
+    from losslab.config import build
     from losslab.evaluation.measures import measure, per_class
+    from losslab.evaluation.scoring import labelled, require_same_data, score_splits
     from losslab.figures.gallery import draw_run, draw_split
 
     run, folders = load(settings["run"], line.config_dir), [new_output()]
@@ -34,11 +31,11 @@ def main(arguments: Sequence[str]) -> int:
     draw: Callable[[Path], object]
     if settings["input"]:
         path = to_path(settings["input"])
-        split = labelled(path, run.model.blueprint, options["encoding"], options["decimal"])
+        split = labelled(path, run.model.spec, options["encoding"], options["decimal"])
         splits = {"input": run.model.score(split)}
         draw = partial(draw_split, model=run.model, split=split, scored=splits["input"], name="input")
     elif run.result:
-        data = build.dataset(_trusted(run.result.job, options, line.config_dir))
+        data = build.dataset(with_moved_data(run.result.job, options, line.config_dir))
         require_same_data(run.result, data)
         splits = score_splits(run.model, data) or {"train": run.model.score(data.train)}
         if run.checkpoint == run.result.job.folder / BEST:  # a run's own figures are of its best checkpoint
@@ -66,16 +63,6 @@ def main(arguments: Sequence[str]) -> int:
             terminal.say(f"Figures: {terminal.short(folder / 'figures')}")
             break
     return 0
-
-
-def _trusted(job: Job, options: Config, config_dir: str | None) -> Job:
-    """The stored job, checked, with its data wherever that is now."""
-    data = job.config["data"]
-    require_trusted(Composer.create("train", config_dir), {"data": data}, job.choices, job.folder)
-    moved = {key: str(to_path(options[key])) for key in ("path", "root") if options[key]}
-    job = replace(job, config=job.config | {"data": data | moved})
-    check_stored(job)
-    return job
 
 
 def _share(value: float) -> str:

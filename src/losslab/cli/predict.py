@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from losslab import terminal
-from losslab.cli.command_line import CommandLine
-from losslab.cli.compose import to_path
+from losslab.config.arguments import CommandLine
+from losslab.config.compose import to_path
 from losslab.errors import LosslabError
 from losslab.runs.folders import new_output
 

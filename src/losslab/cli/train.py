@@ -1,90 +1,17 @@
 """`train`: one run, a sweep, or the rest of either."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Sequence
 
-from hydra.types import RunMode
-
-from losslab import interrupts, terminal
-from losslab.cli import resume, summaries, sweep
-from losslab.cli.command_line import CommandLine
-from losslab.cli.compose import parse, to_path
-from losslab.cli.quoting import FOLDER_KEYS
-from losslab.errors import LosslabError
+from losslab.config.arguments import CommandLine
 from losslab.runs.damage import examined
-from losslab.runs.folders import SweepPlan, claimed, is_run, is_sweep
-from losslab.runs.job import Job, override_key
+from losslab.runs.folders import SweepPlan, is_run
 from losslab.runs.result import Result
-from losslab.runs.status import record_failure, start
+from losslab.sweeps.requests import carry_out
 
 
 def main(arguments: Sequence[str]) -> int:
-    folder = train(CommandLine.read("train", arguments))
+    folder = carry_out(CommandLine.read("train", arguments))
     if is_run(folder):
         return int(Result.read(folder).status != "completed")
     # In a sweep, divergence is a finding.
     return int(not all(examined(job).finished for job in SweepPlan.read(folder).jobs))
-
-
-def train(line: CommandLine) -> Path:
-    """Returns the run's or the sweep's folder."""
-    if folder := resume.requested_folder(line):
-        with _resumable(folder, line):
-            _resume(folder, line)
-        return folder
-
-    master = line.composer.compose(line.overrides, RunMode.MULTIRUN)
-    multirun = line.multirun or master.hydra.mode == RunMode.MULTIRUN
-    # An experiment can make a sweep of a command that looks like a run, so either key names the folder.
-    named = [key.split(".")[1] for key in map(override_key, line.overrides) if key in FOLDER_KEYS]
-    kind = "sweep" if multirun else "run"
-    folder = to_path(master.hydra[kind if kind in named or not named else named[0]].dir)
-    if multirun:
-        planned = sweep.plan(line, master, folder)
-        with _resumable(folder, line), claimed(folder):
-            sweep.begin(planned, line, master)
-    else:
-        # Several values without -m are an error, which composing them as one run reports.
-        swept = any(parse(override).is_sweep_override() for override in line.overrides)
-        job = line.composer.job(line.overrides, folder, None if swept else master)
-        with _resumable(folder, line), claimed(folder):
-            start(Result(job))
-            _run(job)
-    return folder
-
-
-def _resume(folder: Path, line: CommandLine) -> None:
-    if not is_run(folder):
-        with resume.sweep(folder, line) as planned:
-            if planned:
-                sweep.carry_on(planned)
-        return
-    with resume.run(folder, line) as job:
-        if job:
-            _run(job)
-
-
-def _run(job: Job) -> None:
-    try:
-        from losslab.training.cohort import train_cohort
-
-        train_cohort([job], alone=True)
-    except BaseException as error:
-        if not isinstance(error, LosslabError) or Result.of(job).status == "running":
-            record_failure(job, error)
-        raise
-    summaries.show_run(Result.read(job.folder))
-
-
-@contextmanager
-def _resumable(folder: Path, line: CommandLine) -> Iterator[None]:
-    try:
-        with interrupts.deferred():
-            yield
-    except interrupts.Interrupted:
-        if is_run(folder) or is_sweep(folder):
-            flags = ["--config-dir", line.config_dir] if line.config_dir else []
-            command = terminal.command("train", f"resume={terminal.short(folder)}", *flags)
-            terminal.say(f"Interrupted. Continue with: {command}")
-        raise

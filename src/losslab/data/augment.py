@@ -13,7 +13,8 @@ SHARED = 8  # pictures that share one warp: sampling them as channels is several
 
 @dataclass(frozen=True)
 class Augment:
-    """conf/train.yaml explains each field."""
+    """Each value is the largest change in either direction: `shift` and `elastic` in pixels, `rotate` and
+    `shear` in degrees, `scale` as a share. They shrink to nothing over the closing `fade` of training."""
 
     shift: float = 0.0
     rotate: float = 0.0
@@ -40,8 +41,7 @@ class Augment:
     def _grid(self, warps: int, side: int, strength: float, device: torch.device) -> Tensor:
         """Where each pixel is read from: [warps, side, side, 2], in [−1, 1]."""
         pixel = 2 / side
-        turn, lean, shift = math.radians(self.rotate), math.radians(self.shear), self.shift * pixel
-        limits = torch.tensor([turn, lean, self.scale, self.scale, shift, shift], device=device)
+        limits = _limits(self, pixel, device)
         draws = torch.empty(warps, 6, device=device).uniform_(-strength, strength) * limits
         angle, shear, stretch_x, stretch_y, dx, dy = draws.unbind(1)
         top = [(1 + stretch_x) * angle.cos(), -(1 + stretch_x) * (angle + shear).sin(), dx]
@@ -53,6 +53,13 @@ class Augment:
             noise = torch.randn(warps, 2, smooth.size(1), smooth.size(1), device=device)
             grid.add_(smooth @ (noise @ smooth.T), alpha=self.elastic * pixel * strength)
         return grid.permute(0, 2, 3, 1)
+
+
+@cache
+def _limits(warps: Augment, pixel: float, device: torch.device) -> Tensor:
+    """Cached, as copying numbers to a GPU in every step would make the step wait for it."""
+    turn, lean, shift = math.radians(warps.rotate), math.radians(warps.shear), warps.shift * pixel
+    return torch.tensor([turn, lean, warps.scale, warps.scale, shift, shift], device=device)
 
 
 @cache

@@ -12,9 +12,9 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock
 
+from losslab import files
 from losslab.data.download import DownloadError, download, intact
 from losslab.errors import LosslabError
-from losslab.runs import files
 
 
 @dataclass(frozen=True)

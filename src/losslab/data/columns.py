@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from losslab.runs.migrations import FORMAT
+from losslab.data import EDITION
 
 FAR = 5  # a number is far out if it lies this many spans beyond the bulk of its column's values
 DEVIATIONS = 6  # no feature is larger, in standard deviations
@@ -94,7 +94,7 @@ class Columns:
     encoding: str = "utf-8"
     decimal: str = "auto"
     one_hot: bool = False  # whether the label is a column for each class, named as the class is
-    edition: int = FORMAT  # of the rules by which the source was read
+    edition: int = EDITION  # of the rules by which the source was read
 
     @property
     def width(self) -> int:

@@ -30,9 +30,14 @@ class Split:
     def __len__(self) -> int:
         return len(self.y)
 
+    def to(self, device: torch.device) -> "Split":
+        return replace(self, x=self.x.to(device), y=self.y.to(device))
+
 
 @dataclass(frozen=True)
 class Dataset:
+    """Three splits, and the preprocessing that was fitted on the first."""
+
     train: Split
     val: Split  # val and test may be empty
     test: Split

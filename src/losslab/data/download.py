@@ -6,8 +6,7 @@ import urllib.request
 from collections.abc import Sequence
 from pathlib import Path
 
-from losslab import interrupts, terminal
-from losslab.runs import files
+from losslab import files, interrupts, terminal
 
 TIMEOUT = 20  # seconds of silence
 

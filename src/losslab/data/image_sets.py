@@ -12,7 +12,7 @@ from losslab.data.cache import Archive, Publication, unpacked
 from losslab.data.dataset import Dataset, Split, take
 from losslab.data.pixels import Pixels, channel_statistics
 from losslab.data.splits import Splitter
-from losslab.errors import LosslabError
+from losslab.errors import LosslabError, look_up
 
 READERS: dict[str, Any] = {
     "mnist": datasets.MNIST,
@@ -29,7 +29,12 @@ CHECKSUMS = {
 
 
 def load(
-    split: Splitter, name: str, root: str | None, mirror: str | None, normalize: bool, deskew: bool
+    split: Splitter,
+    name: str,
+    root: str | None = None,
+    mirror: str | None = None,
+    normalize: bool = True,
+    deskew: bool = False,
 ) -> Dataset:
     source = Path(root) if root else BUNDLED if name == "mnist" and not mirror else None
     folder, checksum = unpacked(publication(name, mirror), source)
@@ -51,7 +56,7 @@ def load(
 
 
 def publication(name: str, mirror: str | None) -> Publication:
-    reader = READERS[name]
+    reader = look_up(READERS, name, "picture set")
     if name == "cifar10":
         members = [file for file, _ in reader.train_list + reader.test_list] + [reader.meta["filename"]]
         archives = [Archive(reader.filename, reader.tgz_md5, members)]

@@ -14,10 +14,10 @@ from torch import Tensor
 
 from losslab.data.dataset import Encoder
 from losslab.data.pictures.files import SUFFIXES, find_pictures, opaque
-from losslab.data.pictures.fitting import fitted, opened
+from losslab.data.pictures.preprocessing import model_input, opened
 from losslab.data.pixels import Pixels
 from losslab.errors import LosslabError
-from losslab.runs.checkpoints import Blueprint
+from losslab.runs.checkpoints import ModelSpec
 
 PREVIEWS, PREVIEW_SIDE = 120, 84
 _TABLES = (".csv", ".tsv", ".txt", ".parquet", ".pq", ".xlsx")
@@ -35,8 +35,8 @@ class Inputs:
     previews: list[Image.Image] = field(default_factory=list)  # of the first pictures
 
 
-def read_inputs(source: Any, blueprint: Blueprint, encoding: str | None, decimal: str) -> Inputs:
-    encoder = blueprint.encoder
+def read_inputs(source: Any, spec: ModelSpec, encoding: str | None, decimal: str) -> Inputs:
+    encoder = spec.encoder
     pixels = isinstance(encoder, Pixels)
     match source:
         case str() | os.PathLike():
@@ -58,9 +58,9 @@ def read_inputs(source: Any, blueprint: Blueprint, encoding: str | None, decimal
             rows = np.asarray(array, None if isinstance(array, np.ndarray) else object)  # keeps mixed types
             source = {str(i): column for i, column in enumerate(np.atleast_2d(rows).T)}
 
-    from losslab.evaluation.rows import read_rows  # Arrow is not needed for pictures
+    from losslab.evaluation.table_inputs import read_rows  # Arrow is not needed for pictures
 
-    return read_rows(source, blueprint, encoding, decimal)[0]
+    return read_rows(source, spec, encoding, decimal)[0]
 
 
 def _pictures(sources: Sequence[Path | Image.Image], encoder: Encoder, origin: str = "The input") -> Inputs:
@@ -80,7 +80,7 @@ def _pictures(sources: Sequence[Path | Image.Image], encoder: Encoder, origin: s
         except LosslabError as error:
             unreadable.append(str(error))
             continue
-        if len(found := fitted(picture, encoder, several=True)) == 1:
+        if len(found := model_input(picture, encoder, several=True)) == 1:
             (x[len(names)],) = found
         else:
             odd[len(names)] = found

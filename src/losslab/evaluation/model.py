@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -11,8 +12,9 @@ from torch import Tensor, nn
 from losslab.data.dataset import Split
 from losslab.errors import LosslabError
 from losslab.evaluation.metrics import Answers
+from losslab.models.heads import HEADS
 from losslab.models.links import LINKS, predicted
-from losslab.runs.checkpoints import Blueprint, Checkpoint
+from losslab.runs.checkpoints import Checkpoint, ModelSpec
 from losslab.runs.scores import Scored
 
 BATCH = 1000
@@ -20,28 +22,29 @@ BATCH = 1000
 
 @dataclass(frozen=True)
 class Model:
-    blueprint: Blueprint
+    """A head with its preprocessing, classes and threshold."""
+
+    spec: ModelSpec
     head: nn.Module
     threshold: float | None = None
 
     @classmethod
-    def restore(cls, checkpoint: Checkpoint, head_class: Callable[..., nn.Module]) -> "Model":
-        blueprint = checkpoint.blueprint
-        options = {key: value for key, value in blueprint.head.items() if key != "_target_"}
+    def restore(cls, checkpoint: Checkpoint, make_head: Callable[..., nn.Module] | None = None) -> "Model":
+        """A user's own head needs `make_head`, which takes `features` and `classes`."""
+        spec = checkpoint.spec
         try:
+            make_head = make_head or partial(HEADS[spec.head["_target_"]], **spec.head_options)
             with torch.random.fork_rng(devices=[]):
-                head = head_class(features=blueprint.encoder.width, classes=len(blueprint.classes), **options)
+                head = make_head(features=spec.encoder.width, classes=len(spec.classes))
             head.load_state_dict(checkpoint.snapshot.weights)
         except (RuntimeError, TypeError, KeyError) as error:
-            raise LosslabError(
-                f"The checkpoint does not fit {blueprint.head['_target_']}: {error}"
-            ) from error
-        return cls(blueprint, head.eval(), checkpoint.snapshot.threshold)
+            raise LosslabError(f"The checkpoint does not fit {spec.head['_target_']}: {error}") from error
+        return cls(spec, head.eval(), checkpoint.snapshot.threshold)
 
     @torch.no_grad()
     def scores(self, x: Tensor) -> Tensor:
-        """Prepared pictures or encoded rows to scores [samples, rows]."""
-        parts = (self.head(self.blueprint.encoder.features(part)) for part in x.split(BATCH))
+        """Prepared pictures or encoded rows to scores [samples, outputs]."""
+        parts = (self.head(self.spec.encoder.features(part)) for part in x.split(BATCH))
         first = next(parts)
         # Small results kept between the batches' large temporaries would keep those from being reused.
         z = first.new_empty(len(x), first.size(1))
@@ -52,7 +55,7 @@ class Model:
     def classify(self, x: Tensor) -> tuple[Tensor, np.ndarray, np.ndarray]:
         """The scores, the log-probabilities and the predicted classes."""
         z = self.scores(x)
-        log_p = log_probabilities(z.numpy(), self.blueprint.link)
+        log_p = log_probabilities(z.numpy(), self.spec.link)
         return z, log_p, decided(z, log_p, self.threshold)
 
     def score(self, split: Split) -> Scored:
@@ -60,11 +63,11 @@ class Model:
         return Scored(z.numpy(), predictions, split.y.numpy(), split.rows.numpy())
 
     def answers(self, scored: Scored) -> Answers:
-        return answers_of(scored, self.blueprint.link, self.blueprint.positive)
+        return answers_of(scored, self.spec.link, self.spec.positive)
 
 
 def log_probabilities(scores: np.ndarray, link: str) -> np.ndarray:
-    """Scores [samples, rows] as [classes, samples], in float64."""
+    """Scores [samples, outputs] as [classes, samples], in float64."""
     return LINKS[link].log_probabilities(torch.from_numpy(scores).T.contiguous().double()).numpy()
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
+from losslab import files
 from losslab.evaluation.inputs import PREVIEW_SIDE, Inputs
 from losslab.evaluation.model import Model
-from losslab.runs import files
 
 BLANK = "blank"
 
@@ -27,7 +27,7 @@ class Predictions:
 
     @classmethod
     def make(cls, model: Model, inputs: Inputs) -> "Predictions":
-        (_, log_p, indices), classes = model.classify(inputs.x), model.blueprint.classes
+        (_, log_p, indices), classes = model.classify(inputs.x), model.spec.classes
         probabilities = np.exp(log_p, out=log_p).T
         names, confidence = (
             [classes[i] for i in indices.tolist()],

@@ -9,7 +9,7 @@ from torch import Tensor
 from losslab.evaluation.calibration import fit_threshold
 from losslab.evaluation.metrics import METRICS, Answers, brier, gain
 from losslab.evaluation.model import decided, log_probabilities
-from losslab.runs.checkpoints import Blueprint
+from losslab.runs.checkpoints import ModelSpec
 
 # Counting hits tells epochs apart only on this many validation samples, in all and of the rarest class.
 ENOUGH, ENOUGH_OF_A_CLASS = 5000, 500
@@ -46,11 +46,11 @@ class Selection:
     patience: int | None
 
     def measure(
-        self, z: Tensor, y: Tensor, blueprint: Blueprint, class_weights: Tensor | None
+        self, z: Tensor, y: Tensor, spec: ModelSpec, class_weights: Tensor | None
     ) -> tuple[dict[str, float], float | None]:
-        """The history's measures of validation scores [samples, rows], and the threshold that they are at."""
-        log_p = log_probabilities(z.numpy(), blueprint.link)
-        answers = Answers(log_p, decided(z, log_p, None), y.numpy(), blueprint.positive)
+        """The history's measures of validation scores [samples, outputs], and their threshold."""
+        log_p = log_probabilities(z.numpy(), spec.link)
+        answers = Answers(log_p, decided(z, log_p, None), y.numpy(), spec.positive)
         if (threshold := fit_threshold(answers, self.metric)) is not None:
             answers = replace(answers, predictions=decided(z, log_p, threshold))
         wanted = ("val/acc", f"val/{self.metric}", *self.keeping.keys)

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from matplotlib.figure import Figure
 
+from losslab import files
 from losslab.data.columns import Columns
 from losslab.data.dataset import Dataset, Split
 from losslab.data.pixels import Pixels
@@ -15,7 +16,7 @@ from losslab.evaluation.model import Model
 from losslab.figures import charts, tiles
 from losslab.figures.style import render, styled
 from losslab.models.penalties import weights
-from losslab.runs import events, files
+from losslab.runs import events
 from losslab.runs.result import Record
 from losslab.runs.scores import Scored
 
@@ -49,7 +50,7 @@ def _write(folder: Path, figures: Iterable[tuple[str, Figure]]) -> dict[str, byt
 
 
 def _of_split(model: Model, split: Split, scored: Scored, name: str) -> Figures:
-    classes, answers = model.blueprint.classes, model.answers(scored)
+    classes, answers = model.spec.classes, model.answers(scored)
     log_confidence = answers.log_p_of(answers.predictions)
     confidence = np.exp(log_confidence)
     yield "confusion", charts.confusion(confusion(answers), classes, name)
@@ -59,7 +60,7 @@ def _of_split(model: Model, split: Split, scored: Scored, name: str) -> Figures:
         guesses, truths = ([classes[c] for c in y[rows]] for y in (scored.predictions, scored.labels))
         return tiles.samples(f"{title} ({name})", split.x.numpy()[rows], guesses, truths, confidence[rows])
 
-    if isinstance(model.blueprint.encoder, Pixels):
+    if isinstance(model.spec.encoder, Pixels):
         yield "predictions", samples("Predictions", np.random.RandomState(0).permutation(len(split))[:25])
         if len(wrong := np.flatnonzero(~answers.correct)):
             worst = wrong[np.argsort(-log_confidence[wrong])]

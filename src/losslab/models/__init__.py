@@ -1,1 +1,1 @@
-"""Heads, links, losses and penalties, in plain torch."""
+"""Heads, links, losses, penalties and schedules, in plain torch."""

@@ -70,7 +70,7 @@ LINKS: dict[str, Link] = {"sigmoid": Sigmoid(), "softmax": Softmax(), "identity"
 
 
 def with_negative_class(z: Tensor) -> Tensor:
-    """A single row z as the two scores (0, z)."""
+    """A single output z as the two scores (0, z)."""
     return torch.cat([torch.zeros_like(z), z], CLASSES)
 
 

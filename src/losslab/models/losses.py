@@ -12,10 +12,12 @@ from losslab.models.links import CLASSES, LINKS, Link, with_negative_class
 
 @dataclass(eq=False)  # or a subclass with its own __init__ would equal any other of its kind
 class Loss(ABC):
+    """A new loss defines `terms`."""
+
     label_smoothing: float = 0.0
 
     # A loss that judges each output by itself gets a sigmoid under `model.link=auto`, and takes
-    # two-class logistic regression's single row as it is. The others get a softmax, and (0, z).
+    # two-class logistic regression's single output as it is. The others get a softmax, and (0, z).
     per_output: ClassVar[bool] = False
     # A loss that is meant to relate a batch's samples to each other, as Dice's does, turns this off.
     per_sample: ClassVar[bool] = True
@@ -58,6 +60,14 @@ class Hinge(Loss):
     def terms(self, z: Tensor, t: Tensor, link: Link) -> Tensor:
         z_true = (t * z).sum(CLASSES, keepdim=True)
         return (1 - t) * torch.relu(z - z_true + 1)
+
+
+LOSSES: dict[str, type[Loss]] = {
+    "mse": SquaredError,
+    "bce": BinaryCrossEntropy,
+    "ce": CrossEntropy,
+    "hinge": Hinge,
+}
 
 
 def one_hot(y: Tensor, classes: int, dtype: torch.dtype) -> Tensor:

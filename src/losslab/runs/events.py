@@ -16,7 +16,7 @@ from tensorboard.compat.proto.summary_pb2 import HistogramProto, Summary
 from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from losslab.runs import files
+from losslab import files
 from losslab.runs.job import Job, flatten
 
 

@@ -11,8 +11,8 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from losslab import files
 from losslab.errors import LosslabError, explain
-from losslab.runs import files
 from losslab.runs.job import Job
 from losslab.runs.result import RESULT, Result, read_json, write_json
 

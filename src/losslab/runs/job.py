@@ -14,6 +14,7 @@ Config = dict[str, Any]  # resolved, and made of plain values
 TABLE = "losslab.data.tables.source.load"  # the `_target_` of data=table
 # These leave the experiment as it is. Data may move, since its checksum is compared.
 CHANGEABLE = (
+    "engine",
     "trainer.accelerator",
     "trainer.devices",
     "trainer.enable_progress_bar",
@@ -26,6 +27,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Job:
+    """The stored form of a job: plain values, from which `config.build` makes objects."""
+
     folder: Path
     config: Config
     choices: dict[str, str | None]  # the option chosen in each group

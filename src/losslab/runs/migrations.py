@@ -36,7 +36,11 @@ def migrated(stored: Any, kind: Kind, path: Path) -> Stored:
 
 def _job_1(job: Stored) -> None:
     job["edition"], config = 1, job["config"]
-    config["metric"] = "acc"
+    config |= {"metric": "acc", "engine": "auto", "callbacks": {}, "logger": {}}
+    config["trainer"] |= {"profiler": None, "enable_model_summary": False}
+    config["scheduler"]["_target_"] = config["scheduler"]["_target_"].replace(
+        "losslab.training.", "losslab.models."
+    )
     config["loss"].setdefault("class_weight", None)
     if config["data"]["_target_"] == "losslab.data.tables.source.load":
         config["data"]["group"] = None

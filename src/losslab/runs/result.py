@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from losslab import files
 from losslab.errors import LosslabError
-from losslab.runs import files
 from losslab.runs.job import Job
 from losslab.runs.migrations import FORMAT, Kind, migrated
 
@@ -19,6 +19,8 @@ Record = dict[str, Any]  # one epoch
 
 @dataclass
 class Result:
+    """What a run folder says of its job."""
+
     job: Job
     status: Status = "running"
     metrics: dict[str, float] = field(default_factory=dict)

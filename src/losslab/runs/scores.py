@@ -7,15 +7,17 @@ from pathlib import Path
 
 import numpy as np
 
+from losslab import files
 from losslab.errors import LosslabError
-from losslab.runs import files
 
 SCORES = "scores.npz"
 
 
 @dataclass(frozen=True)
 class Scored:
-    scores: np.ndarray  # [samples, rows]
+    """A model's scores on one split."""
+
+    scores: np.ndarray  # [samples, outputs]
     predictions: np.ndarray
     labels: np.ndarray
     rows: np.ndarray  # each sample's place in its source

@@ -6,8 +6,8 @@ from contextlib import suppress
 
 import yaml
 
+from losslab import files
 from losslab.errors import LosslabError, explain
-from losslab.runs import files
 from losslab.runs.job import Job
 from losslab.runs.result import Result
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader
 
+from losslab import files
 from losslab.figures.style import render, styled
-from losslab.runs import files
 from losslab.runs.folders import REPORT
 from losslab.studies import charts, tables, wording
 from losslab.studies.study import Study

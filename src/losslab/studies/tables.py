@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
+from losslab import files
 from losslab.evaluation.metrics import METRICS
-from losslab.runs import files
 from losslab.runs.result import Result
 from losslab.studies.statistics import Estimate
 from losslab.studies.study import Panel, Setting, Study

@@ -1,1 +1,1 @@
-"""From jobs to finished run folders, with Lightning."""
+"""The Lightning engine: one job through a Trainer."""

@@ -16,9 +16,13 @@ def quiet() -> Iterator[None]:
     levels = [logger.level for logger in loggers]
     for logger in loggers:
         logger.setLevel(logging.ERROR)
+    for asked_for in ("profilers", "callbacks.model_summary"):
+        logging.getLogger(f"lightning.pytorch.{asked_for}").setLevel(logging.INFO)
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="lightning")
+            # As after resuming, or when 16-mixed skips a step. Either way the rate is the right one.
+            warnings.filterwarnings("ignore", r"Detected call of `lr_scheduler.step")
             yield
     finally:
         for logger, level in zip(loggers, levels, strict=True):

@@ -11,19 +11,25 @@ import torch
 from torch import Tensor
 
 from losslab import interrupts
-from losslab.data import repeats
+from losslab.data import EDITION, repeats
 from losslab.data.dataset import Dataset, check_classes, check_size, checksum, natural_order, take
 from losslab.data.pictures.files import find_pictures, visible
-from losslab.data.pictures.fitting import fitted, opened
+from losslab.data.pictures.preprocessing import model_input, opened
 from losslab.data.pixels import Pixels, channel_statistics
 from losslab.data.splits import Splitter
 from losslab.errors import LosslabError, listed
-from losslab.runs.migrations import FORMAT
 
 _SPLIT = re.compile(r"(?i)(?:.*[\W_])?(train|test|val|dev)(?:ing|id|idation)?(?:[\W_].*|set|data|\d+)?")
 
 
-def load(split: Splitter, path: str, size: int, color: str, digits: bool, edition: int = FORMAT) -> Dataset:
+def load(
+    split: Splitter,
+    path: str,
+    size: int = 28,
+    color: str = "rgb",
+    digits: bool = False,
+    edition: int = EDITION,
+) -> Dataset:
     """Edition 1 takes every subfolder for a class, and does not look for copies."""
     notes: list[str] = []
     folders = (edition > 1 and _split_folders(Path(path), notes)) or {"train": Path(path)}
@@ -95,7 +101,7 @@ def read_pictures(paths: list[Path], encoder: Pixels) -> Tensor:
     for i, path in enumerate(paths):
         interrupts.check()
         try:
-            if not (found := fitted(opened(path, encoder), encoder)):
+            if not (found := model_input(opened(path, encoder), encoder)):
                 raise LosslabError(f"{path}: the picture is blank.")
             (pictures[i],) = found
         except LosslabError as error:

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from losslab.data import repeats
+from losslab.data import EDITION, repeats
 from losslab.data.columns import Cells, Column, Columns, Texts
 from losslab.data.dataset import Dataset, Split, check_classes, check_size, natural_order
 from losslab.data.splits import Splitter
@@ -18,7 +18,6 @@ from losslab.data.tables.cells import resembles_number
 from losslab.data.tables.reading import TOO_LARGE, Contents, Kind, read_columns
 from losslab.data.tables.table import MAX_COLUMNS, Table, open_table
 from losslab.errors import LosslabError, listed
-from losslab.runs.migrations import FORMAT
 
 MAX_CATEGORIES = 1000  # in one column
 _SUMMARY = re.compile(r"(grand )?totals?:?|sum|mean|average")
@@ -36,7 +35,7 @@ def load(
     encoding: str = "utf-8",
     decimal: str = "auto",
     group: Name | None = None,
-    edition: int = FORMAT,
+    edition: int = EDITION,
 ) -> Dataset:
     """Edition 1 takes the last column for the label, looks for no leak but row numbers, and clips nothing."""
     if Path(path).is_dir():

@@ -17,10 +17,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
+from losslab.data import EDITION
 from losslab.data.tables.cells import NO_NUMBER, normalized, resembles_number
 from losslab.data.tables.layout import Layout, find_layout
 from losslab.errors import LosslabError, suggest
-from losslab.runs.migrations import FORMAT
 
 MAX_COLUMNS = 20_000
 _PANDAS_INDEX = "__index_level_"
@@ -74,13 +74,19 @@ def open_table(
     header: bool | str = "auto",
     expected: Collection[str] = (),
     blank_rows: bool = False,
-    edition: int = FORMAT,
+    edition: int = EDITION,
 ) -> Table:
     """With `blank_rows`, a row of empty cells counts as a row."""
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers", ".json", ".zip", ".gz"):
         raise LosslabError(
             f"{path}: {path.suffix} files are not read. Save the table as plain CSV, TSV or Parquet."
         )
+    try:
+        "".encode(encoding)
+    except LookupError as error:
+        raise LosslabError(
+            f"data.encoding={encoding} is no encoding, as utf-8, cp1252 and cp949 are."
+        ) from error
     with _explained(path, encoding):
         if path.suffix.lower() in (".parquet", ".pq"):
             file = pyarrow.parquet.ParquetFile(path)
@@ -90,7 +96,7 @@ def open_table(
     return Table(str(path), layout.names, batches, layout.header, layout.delimiter)
 
 
-def from_frame(frame: Any, edition: int = FORMAT) -> Table:
+def from_frame(frame: Any, edition: int = EDITION) -> Table:
     """pandas, Polars, Arrow, or a dictionary of columns or of one row's values."""
     if isinstance(frame, dict) and all(value is None or np.isscalar(value) for value in frame.values()):
         frame = {name: [value] for name, value in frame.items()}

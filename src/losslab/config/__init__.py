@@ -1,0 +1,1 @@
+"""Hydra: compose, quote and check a job's configuration, and build typed objects from it."""

@@ -1,0 +1,53 @@
+"""Which engine trains a job, and which jobs can share a cohort."""
+
+import json
+from typing import Literal
+
+from losslab.config.builtin import common_defaults, is_builtin
+from losslab.errors import LosslabError
+from losslab.runs.job import Job
+
+# The Trainer's arguments that the cohort engine follows too. Any other must be at its default.
+_SERVED = [
+    "accelerator", "devices", "strategy", "precision", "max_epochs", "max_steps", "limit_train_batches",
+    "check_val_every_n_epoch", "log_every_n_steps", "enable_progress_bar",
+]  # fmt: skip
+
+
+def engine_for(job: Job, devices: int, single: bool = False) -> Literal["lightning", "cohort"]:
+    asked, needs = job.value("engine"), _needing_lightning(job, devices)
+    if asked == "cohort" and needs:
+        raise LosslabError(f"engine=cohort cannot serve {' or '.join(needs)}. Use engine=lightning or auto.")
+    return "lightning" if asked == "lightning" or (asked == "auto" and (single or needs)) else "cohort"
+
+
+def _needing_lightning(job: Job, devices: int) -> list[str]:
+    trainer, defaults = job.config["trainer"], common_defaults()
+    needs = [f"your own {group}" for group in ("model", "optimizer") if not is_builtin(job, group)]
+    needs += [
+        f"{group}.{name}"
+        for group in ("callbacks", "logger")
+        for name, entry in job.config[group].items()
+        if entry
+    ]
+    needs += [
+        f"trainer.{key}"
+        for key in trainer
+        if key not in _SERVED and trainer[key] != defaults.get(f"trainer.{key}")
+    ]
+    if str(trainer["precision"]) in (
+        "16",
+        "16-mixed",
+        "bf16-true",
+    ):  # one loss scale would tie the members together
+        needs.append(f"trainer.precision={trainer['precision']}")
+    return needs + ["several devices"] * (devices > 1)
+
+
+def cohort_key(job: Job) -> str:
+    """Equal for jobs that see the same batches, and whose heads have the same shape."""
+    own = ("loss", "penalty", "metric", "early_stopping", "engine")
+    shared = {key: value for key, value in job.config.items() if key not in own}
+    shared["optimizer"] = shared["optimizer"] | {"lr": None, "weight_decay": None}
+    shared["model"] = shared["model"] | {"link": None}
+    return json.dumps(shared, sort_keys=True)

@@ -1,0 +1,1 @@
+"""What a Lightning user imports: the LightningModules and the DataModules."""

@@ -1,0 +1,221 @@
+"""The LightningModules."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, Self
+
+import torch
+from lightning.pytorch import LightningModule
+from lightning.pytorch.utilities.types import OptimizerLRScheduler
+from torch import Tensor, nn
+from torch.optim.lr_scheduler import LambdaLR
+from torchmetrics.classification import MulticlassAccuracy
+
+from losslab.lit import hyperparameters
+from losslab.models.criterion import link_for
+from losslab.models.heads import MLP, Logistic, Softmax, start_at_prior
+from losslab.models.links import LINKS, predicted
+from losslab.models.losses import Loss, one_hot
+from losslab.models.names import plain
+from losslab.models.optimizers import OPTIMIZERS, MakeOptimizer, fused
+from losslab.models.penalties import Penalty
+from losslab.models.schedules import SCHEDULES, Schedule
+
+Batch = Sequence[Tensor]  # x [batch, ...] and the class indices y [batch]
+
+
+class Classifier(LightningModule):
+    """Trains any `head` that maps a batch to scores [batch, classes].
+
+    Args:
+        classes: Their number. By default the head's outputs; one output stands for two classes.
+        loss: "mse", "bce", "ce", "hinge", or a `Loss`.
+        link: "sigmoid", "softmax" or "identity". By default the head's, or the one that suits the loss.
+        optimizer: "adamw", "adam", "sgd", or a function of the parameters and `lr`.
+        weight_decay: By default the optimiser's own.
+        scheduler: "warmup_decay", "cosine", "constant", or a function of the step and the number of steps.
+        class_weight: A weight for each class.
+        l1, l2: Penalties on the weight matrices.
+        threshold: For two classes, the log-odds from which on the second is predicted.
+    """
+
+    class_weights: Tensor | None
+
+    def __init__(
+        self,
+        head: nn.Module,
+        classes: int | None = None,
+        loss: str | Loss = "ce",
+        lr: float = 3e-3,
+        *,
+        link: str = "auto",
+        optimizer: str | MakeOptimizer = "adamw",
+        weight_decay: float | None = None,
+        scheduler: str | Schedule = "warmup_decay",
+        label_smoothing: float = 0.0,
+        class_weight: Sequence[float] | None = None,
+        l1: float = 0.0,
+        l2: float = 0.0,
+        threshold: float | None = None,
+    ) -> None:
+        super().__init__()
+        self.save_hyperparameters(ignore=["head"])
+        self.head, self.penalty = head, Penalty(l1, l2)
+        self.loss = hyperparameters.loss(loss, label_smoothing)
+        self.make_optimizer = hyperparameters.named(optimizer, OPTIMIZERS, "optimizer")
+        self.schedule = hyperparameters.named(scheduler, SCHEDULES, "scheduler")
+        link = link_for(self.loss, getattr(head, "link", link) if link == "auto" else link)
+        self.link, self.threshold = LINKS[link], threshold
+        # Names in place of objects, so that checkpoints hold no code and load safely.
+        self.save_hyperparameters(plain(self.hparams) | {"link": link})
+
+        weights = None if class_weight is None else torch.as_tensor(class_weight, dtype=torch.float32)
+        self.register_buffer("class_weights", weights, persistent=False)
+        self.train_acc, self.val_acc, self.test_acc = (
+            MulticlassAccuracy(average="micro", validate_args=False) for _ in range(3)
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        """The scores, [batch, outputs]."""
+        return self.head(x)
+
+    def mean_loss(self, z: Tensor, y: Tensor) -> Tensor:
+        z = z.to(torch.promote_types(z.dtype, torch.float32))
+        t = one_hot(y, max(2, z.size(1)), z.dtype)  # losses take the classes first: [classes, batch]
+        losses = self.loss(z.T[None], t, self.link)[0]
+        if self.class_weights is not None:
+            losses = losses * self.class_weights[y]
+        return losses.sum() / max(1, len(y))
+
+    def classify(self, z: Tensor) -> Tensor:
+        """Scores to class indices, [batch]."""
+        if self.threshold is None:
+            return predicted(z.T)
+        first, second = self.link.log_probabilities(z.T)
+        return (second - first >= self.threshold).long()
+
+    def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
+        x, y = batch
+        z = self(x)
+        loss = self.mean_loss(z, y)
+        if len(y):  # under DDP, a process's part of a short last batch can be empty
+            self.train_acc.update(predicted(z.detach().T), y)
+        self.log(
+            "train/loss", loss, on_step=False, on_epoch=True, prog_bar=True, batch_size=len(y), sync_dist=True
+        )
+        if self.penalty:
+            penalty = self.penalty(self.head.parameters())
+            self.log("train/penalty", penalty, on_step=False, on_epoch=True, batch_size=1, sync_dist=True)
+            loss = loss + penalty
+        if batch_idx == 0:  # Lightning computes a logged metric at the epoch's end, so once is enough
+            self.log("train/acc", self.train_acc, on_step=False, on_epoch=True)
+        return loss
+
+    def validation_step(self, batch: Batch, batch_idx: int) -> Tensor:
+        return self._evaluate(batch, "val", self.val_acc)
+
+    def test_step(self, batch: Batch, batch_idx: int) -> Tensor:
+        return self._evaluate(batch, "test", self.test_acc)
+
+    def _evaluate(self, batch: Batch, split: str, accuracy: MulticlassAccuracy) -> Tensor:
+        """Returns the scores, for callbacks."""
+        x, y = batch
+        z = self(x)
+        accuracy.update(self.classify(z), y)
+        self.log(f"{split}/loss", self.mean_loss(z, y), prog_bar=True, batch_size=len(y), sync_dist=True)
+        self.log(f"{split}/acc", accuracy, prog_bar=True)
+        return z
+
+    def predict_step(self, batch: Batch | Tensor, batch_idx: int = 0) -> Tensor:
+        """The probabilities, [batch, classes]. The batch may come with labels or without."""
+        x = batch if isinstance(batch, Tensor) else batch[0]
+        return self.link.log_probabilities(self(x).T).exp().T
+
+    def configure_optimizers(self) -> OptimizerLRScheduler:
+        make = fused(self.make_optimizer, self.trainer.precision, bool(self.trainer.gradient_clip_val))
+        options = {key: self.hparams[key] for key in ("lr", "weight_decay") if self.hparams[key] is not None}
+        optimizer = make(self.parameters(), **options)
+        steps = self.trainer.estimated_stepping_batches
+        scheduler = LambdaLR(optimizer, partial(_share, self.schedule, steps if steps >= 0 else math.inf))
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}
+
+    @classmethod
+    def load_from_checkpoint(cls, checkpoint_path: Any, *args: Any, **kwargs: Any) -> Self:
+        """One of Lightning's checkpoints, or a run's best.ckpt or last.ckpt."""
+        checkpoint = hyperparameters.as_lightning_checkpoint(
+            checkpoint_path, getattr(cls, "head_class", None)
+        )
+        return super().load_from_checkpoint(checkpoint, *args, **kwargs)
+
+
+def _share(schedule: Schedule, steps: float, step: int) -> float:
+    return schedule(step, steps)
+
+
+class LogisticClassifier(Classifier):
+    """Logistic regression, each class against the rest. Other arguments are `Classifier`'s."""
+
+    head_class = Logistic
+
+    def __init__(
+        self,
+        features: int = 784,
+        classes: int = 10,
+        *,
+        bias: bool = True,
+        init: str = "default",
+        **options: Any,
+    ) -> None:
+        super().__init__(Logistic(features, classes, bias, init), classes, **options)
+        start_at_prior(self.head, classes)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.head(x.flatten(1))
+
+
+class SoftmaxClassifier(Classifier):
+    """Softmax regression. Other arguments are `Classifier`'s."""
+
+    head_class = Softmax
+
+    def __init__(
+        self,
+        features: int = 784,
+        classes: int = 10,
+        *,
+        bias: bool = True,
+        init: str = "default",
+        **options: Any,
+    ) -> None:
+        super().__init__(Softmax(features, classes, bias, init), classes, **options)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.head(x.flatten(1))
+
+
+class MLPClassifier(Classifier):
+    """A multilayer perceptron with layers of the `hidden` widths. Other arguments are `Classifier`'s."""
+
+    head_class = MLP
+
+    def __init__(
+        self,
+        features: int = 784,
+        classes: int = 10,
+        hidden: Sequence[int] = (256, 256),
+        *,
+        activation: str = "relu",
+        dropout: float = 0.0,
+        batch_norm: bool = False,
+        bias: bool = True,
+        init: str = "default",
+        link: str = "auto",
+        **options: Any,
+    ) -> None:
+        head = MLP(features, classes, hidden, activation, dropout, batch_norm, bias, init, link)
+        super().__init__(head, classes, **options)
+        start_at_prior(self.head, classes)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.head(x.flatten(1))

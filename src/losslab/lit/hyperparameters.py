@@ -1,0 +1,63 @@
+"""Between a classifier's arguments and the plain values that its checkpoints hold."""
+
+import io
+import os
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any, NoReturn
+
+import lightning
+import torch
+
+from losslab.errors import LosslabError, look_up
+from losslab.models.heads import HEADS
+from losslab.models.losses import LOSSES, Loss
+from losslab.models.names import OWN
+from losslab.runs.checkpoints import Checkpoint, is_run_checkpoint
+
+
+def named(choice: Any, table: Mapping[str, Any], what: str) -> Any:
+    """The object for a name. A checkpoint only describes a user's own, so that fails once it is used."""
+    if not isinstance(choice, str):
+        return choice
+    return partial(_not_stored, what, choice) if choice.startswith(OWN) else look_up(table, choice, what)
+
+
+def loss(choice: str | Loss, label_smoothing: float) -> Loss:
+    if isinstance(choice, Loss):
+        return choice
+    if choice.startswith(OWN):
+        return type("NotStored", (Loss,), {"terms": partial(_not_stored, "loss", choice)})()
+    if choice == "hinge" and label_smoothing:
+        raise LosslabError("label_smoothing must be 0 under the hinge loss: a margin needs one true class.")
+    return look_up(LOSSES, choice, "loss")(label_smoothing)
+
+
+def _not_stored(what: str, description: str, *_: Any, **__: Any) -> NoReturn:
+    raise LosslabError(
+        f"A checkpoint holds no code, and so not its {what}, {description.removeprefix(OWN)}. "
+        f"Give that again, as in load_from_checkpoint(path, {what}=...)."
+    )
+
+
+def as_lightning_checkpoint(path: Any, head_class: type | None) -> Any:
+    """A run's checkpoint as a file of Lightning's kind. Anything else is returned as it is."""
+    if not (isinstance(path, str | os.PathLike) and is_run_checkpoint(Path(path))):
+        return path
+    checkpoint = Checkpoint.read(Path(path))
+    spec, snapshot = checkpoint.spec, checkpoint.snapshot
+    arguments = spec.training | {"classes": len(spec.classes), "threshold": snapshot.threshold}
+    if head_class:
+        if HEADS.get(spec.head["_target_"]) is not head_class:
+            raise LosslabError(f"{path} holds a {spec.head['_target_']}, and no {head_class.__name__}.")
+        arguments |= spec.head_options | {"features": spec.encoder.width}
+    content = {
+        "hyper_parameters": arguments | {"link": spec.link},
+        "state_dict": {f"head.{name}": weight for name, weight in snapshot.weights.items()},
+        "pytorch-lightning_version": lightning.__version__,
+    }
+    file = io.BytesIO()
+    torch.save(content, file)
+    file.seek(0)
+    return file

@@ -1,0 +1,98 @@
+"""The one place where jobs start: from wherever their folders stand, through an engine, to their results."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+
+from losslab import interrupts, terminal
+from losslab.config import build
+from losslab.config.engine import engine_for
+from losslab.evaluation.scoring import require_same_data
+from losslab.jobs import memory, saving
+from losslab.jobs.devices import generators_kept
+from losslab.jobs.display import introduce
+from losslab.jobs.environment import software
+from losslab.jobs.member import Member
+from losslab.jobs.notices import notices
+from losslab.jobs.scoring import score_run
+from losslab.jobs.setup import Setup
+from losslab.runs.job import Job
+from losslab.runs.result import Result
+from losslab.runs.status import start
+
+
+def run(jobs: Sequence[Job], worker: int = 0, single: bool = False) -> None:
+    """Train one job, or a cohort. The caller holds their folders' locks. A `single` run has the terminal."""
+    interrupts.check()
+    results = [replace(Result.of(job), job=job) for job in jobs]
+    lead, devices = jobs[0], build.devices(jobs[0], worker)
+    # A sweep's job that is resumed by itself keeps its engine, and with it its rounding.
+    engine = engine_for(
+        lead, len(devices.chosen), single and results[0].environment.get("engine") != "cohort"
+    )
+    with memory.explained(), generators_kept(devices.chosen[0]):
+        # Until the members are built nothing is written, so bad input leaves a folder as it was.
+        setup = build.setup(lead, devices, single)
+        memory.require_room(memory.member_bytes(lead, setup.data))
+        for result in results:
+            require_same_data(result, setup.data)
+        members = [build.member(result, setup) for result in results]
+        saving.resume(members)
+        if single:
+            for notice in notices(lead, devices):
+                terminal.say(notice, "yellow")
+            introduce(members[0], setup.data, str(devices), engine)
+        figures = single and lead.value("figures")
+        (_through_cohort if engine == "cohort" else _through_lightning)(members, setup, figures)
+
+
+def _through_cohort(members: Sequence[Member], setup: Setup, figures: bool) -> None:
+    from losslab.cohorts.loop import Cohort
+
+    cohort = Cohort(members, setup)
+    _start(members, setup, "cohort")
+    cohort.fit()
+    for member in members:
+        score_run(member, setup.data, figures)
+        interrupts.check()
+
+
+def _through_lightning(members: Sequence[Member], setup: Setup, figures: bool) -> None:
+    from losslab.training.fit import fit
+    from losslab.training.loggers import close_loggers, open_loggers
+
+    (member,), job = members, members[0].result.job
+    callbacks, loggers = build.callbacks(job), open_loggers(build.loggers(job))
+    _start(members, setup, "lightning")
+    result = member.result
+    try:
+        try:
+            fit(member, setup, callbacks, loggers)
+        finally:
+            interrupts.check()  # under DDP a signal arrives here as the death of a process
+        result = score_run(member, setup.data, figures)
+    finally:
+        close_loggers(loggers, result)
+
+
+def _start(members: Sequence[Member], setup: Setup, engine: str) -> None:
+    for member in members:
+        result, monitor = member.result, member.selection.keeping.keys[0]
+        result.link, result.positive, result.metric = (
+            member.spec.link,
+            member.spec.positive,
+            member.selection.metric,
+        )
+        result.monitor = None if setup.trainer["limit_val_batches"] == 0 or monitor == "epoch" else monitor
+        result.environment = software() | {
+            "engine": engine,
+            "device": str(setup.devices),
+            "cohort": len(members),
+            "threads": torch.get_num_threads(),
+            "precision": setup.devices.precision,
+            "lr": member.lr,
+            "data_checksum": setup.data.checksum,
+            "data_notes": setup.data.notes,
+        }
+        start(result)

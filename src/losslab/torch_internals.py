@@ -11,9 +11,8 @@ def cpu_has_bfloat16() -> bool:
 
 
 def onednn_linear() -> Callable[[Tensor, Tensor], Tensor] | None:
-    """x @ w.T by oneDNN, for float32 on an x86 CPU."""
-    on_x86 = torch.backends.mkldnn.is_available() and "AVX" in torch.backends.cpu.get_cpu_capability()
-    if not (on_x86 and hasattr(torch.ops.mkldnn, "_linear_pointwise")):
+    """x @ w.T by oneDNN, for float32 on the CPU."""
+    if not (torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")):
         return None
     linear = torch.ops.mkldnn._linear_pointwise.default
     return lambda x, w: linear(x, w, None, "none", [], "")

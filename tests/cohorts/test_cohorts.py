@@ -8,8 +8,10 @@ import torch.nn.functional as F
 from torch import nn
 
 from commands import ROOT, TINY, call, execute, interrupted, result, rows, same_weights, untimed
+from losslab import torch_internals
 from losslab.cohorts.stack import Stack
 from losslab.config.compose import Composer
+from losslab.models import matmul
 from losslab.models.heads import MLP
 from losslab.models.losses import CrossEntropy
 from losslab.sweeps.plan import plan
@@ -126,11 +128,15 @@ def test_an_edit_takes_effect_in_both_engines(train, monkeypatch, capsys, edit):
 @pytest.mark.parametrize("members", [1, 3])
 @pytest.mark.parametrize("bias", [True, False])
 @pytest.mark.parametrize("batch", [1, 30, 400])  # each takes another way to its products
-def test_a_stack_gives_each_heads_own_scores_and_gradients(members, bias, batch):
+@pytest.mark.parametrize("onednn", [None, torch_internals.onednn_linear()])
+def test_a_stack_gives_each_heads_own_scores_and_gradients(members, bias, batch, onednn, monkeypatch):
+    monkeypatch.setattr(matmul, "_ONEDNN", onednn)
     torch.manual_seed(0)
     heads, x = [MLP(200, 7, [400, 350], "tanh", bias=bias) for _ in range(members)], torch.randn(batch, 200)
     stack = Stack(heads, torch.device("cpu"), torch.float32)
-    together, apart = stack(x), torch.stack([head(x).T for head in heads])
+    together, trained = stack(x), heads[0](x)
+    apart = torch.stack([head.eval()(x).T for head in heads])  # by torch's own products
+    torch.testing.assert_close(trained.T, apart[0])
     torch.testing.assert_close(together, apart)
     (together.square().mean() + apart.square().mean()).backward()
     for name, tensor in stack.parameters.items():

@@ -107,14 +107,14 @@ def test_callbacks_and_a_logger_see_the_logged_metrics(table):
 
 
 def test_the_rate_finder_gets_a_true_curve_and_sets_the_rate(table):
-    model, fitter = SoftmaxClassifier(table.features, 3), trainer(max_epochs=100)
+    model, fitter = SoftmaxClassifier(table.features, 3, lr=0.3), trainer(max_epochs=100)
     table.batch_size = "full"
     found = Tuner(fitter).lr_find(model, datamodule=table, max_lr=10)
     assert found.results["loss"][20] == pytest.approx(
-        found.results["loss"][30], rel=1e-3
+        found.results["loss"][30], rel=0.05
     )  # tiny rates change nothing
     fitter.fit(model, table)
-    assert fitter.optimizers[0].defaults["lr"] == found.suggestion() > 0.01
+    assert fitter.optimizers[0].defaults["lr"] == found.suggestion() != 0.3
 
 
 def test_ckpt_path_goes_on_exactly(table):

@@ -7,22 +7,28 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, fx, nn
 
-from losslab.cohorts.matmul import affine
 from losslab.jobs.devices import generators_kept
+from losslab.models.matmul import Linear, affine
 
 _ELEMENTWISE = (nn.ReLU, nn.LeakyReLU, nn.GELU, nn.SiLU, nn.Tanh, nn.Sigmoid)
+
+
+class _LayerTracer(fx.Tracer):
+    def is_leaf_module(self, m: nn.Module, module_qualified_name: str) -> bool:
+        return True
 
 
 def is_chain(head: nn.Module) -> bool:
     """Whether the head's real `forward` does nothing but call its layers in turn, all of kinds known here.
     Someone may have edited it, and a traced graph shows even an edit that the first batch would not."""
     if not all(
-        type(layer) in (nn.Linear, nn.BatchNorm1d, nn.Dropout, *_ELEMENTWISE) for layer in head.children()
+        type(layer) in (Linear, nn.Linear, nn.BatchNorm1d, nn.Dropout, *_ELEMENTWISE)
+        for layer in head.children()
     ):
         return False
     for training in (False, True):
         try:
-            first, *calls, last = fx.Tracer().trace(head.train(training)).nodes
+            first, *calls, last = _LayerTracer().trace(head.train(training)).nodes
         except Exception:  # whatever cannot be traced is no plain chain
             return False
         chained = all(

@@ -72,6 +72,8 @@ class Classifier(LightningModule):
 
         weights = None if class_weight is None else torch.as_tensor(class_weight, dtype=torch.float32)
         self.register_buffer("class_weights", weights, persistent=False)
+        self.steps: list[tuple[Tensor, Tensor, Tensor]] = []
+        self.penalties: list[Tensor] = []
         self.train_acc, self.val_acc, self.test_acc = (
             MulticlassAccuracy(average="micro", validate_args=False) for _ in range(3)
         )
@@ -80,13 +82,11 @@ class Classifier(LightningModule):
         """The scores, [batch, outputs]."""
         return self.head(x)
 
-    def mean_loss(self, z: Tensor, y: Tensor) -> Tensor:
-        z = z.to(torch.promote_types(z.dtype, torch.float32))
-        t = one_hot(y, max(2, z.size(1)), z.dtype)  # losses take the classes first: [classes, batch]
-        losses = self.loss(z.T[None], t, self.link)[0]
-        if self.class_weights is not None:
-            losses = losses * self.class_weights[y]
-        return losses.sum() / max(1, len(y))
+    def losses(self, z: Tensor, y: Tensor) -> Tensor:
+        """Each sample's loss, [batch]. A `Loss` takes scores as [members, classes, batch]."""
+        z = z.T[None].contiguous().to(torch.promote_types(z.dtype, torch.float32))
+        losses = self.loss(z, one_hot(y, max(2, z.size(1)), z.dtype), self.link).squeeze(0)
+        return losses if self.class_weights is None else losses * self.class_weights[y]
 
     def classify(self, z: Tensor) -> Tensor:
         """Scores to class indices, [batch]."""
@@ -98,19 +98,27 @@ class Classifier(LightningModule):
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         x, y = batch
         z = self(x)
-        loss = self.mean_loss(z, y)
-        if len(y):  # under DDP, a process's part of a short last batch can be empty
-            self.train_acc.update(predicted(z.detach().T), y)
-        self.log(
-            "train/loss", loss, on_step=False, on_epoch=True, prog_bar=True, batch_size=len(y), sync_dist=True
-        )
-        if self.penalty:
-            penalty = self.penalty(self.head.parameters())
-            self.log("train/penalty", penalty, on_step=False, on_epoch=True, batch_size=1, sync_dist=True)
-            loss = loss + penalty
-        if batch_idx == 0:  # Lightning computes a logged metric at the epoch's end, so once is enough
-            self.log("train/acc", self.train_acc, on_step=False, on_epoch=True)
-        return loss
+        losses = self.losses(z, y)
+        # Logging here would cost a fifth of a step, so the epoch's end logs all of its steps.
+        self.steps.append((losses.detach(), predicted(z.detach().T), y))
+        if not self.penalty:
+            return losses.mean()
+        penalty = self.penalty(self.head.parameters())
+        self.penalties.append(penalty.detach())
+        return losses.mean() + penalty
+
+    def on_train_epoch_start(self) -> None:
+        self.steps, self.penalties = [], []
+
+    def on_train_epoch_end(self) -> None:
+        if not self.steps:
+            return
+        losses, predictions, y = map(torch.cat, zip(*self.steps, strict=True))
+        self.train_acc.update(predictions, y)
+        self.log("train/loss", losses.mean(), prog_bar=True, batch_size=len(y), sync_dist=True)
+        self.log("train/acc", self.train_acc)
+        if self.penalties:
+            self.log("train/penalty", torch.stack(self.penalties).mean())
 
     def validation_step(self, batch: Batch, batch_idx: int) -> Tensor:
         return self._evaluate(batch, "val", self.val_acc)
@@ -123,7 +131,7 @@ class Classifier(LightningModule):
         x, y = batch
         z = self(x)
         accuracy.update(self.classify(z), y)
-        self.log(f"{split}/loss", self.mean_loss(z, y), prog_bar=True, batch_size=len(y), sync_dist=True)
+        self.log(f"{split}/loss", self.losses(z, y).mean(), prog_bar=True, batch_size=len(y), sync_dist=True)
         self.log(f"{split}/acc", accuracy, prog_bar=True)
         return z
 

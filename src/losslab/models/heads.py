@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from losslab.errors import look_up
+from losslab.models.matmul import Linear
 
 ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "relu": nn.ReLU,
@@ -25,7 +26,7 @@ INITS: dict[str, Callable[[Tensor], Tensor]] = {
 
 
 def linear(inputs: int, outputs: int, bias: bool, init: str) -> nn.Linear:
-    layer = nn.Linear(inputs, outputs, bias)
+    layer = Linear(inputs, outputs, bias)
     if init != "default":
         look_up(INITS, init, "init")(layer.weight)
         if bias:

@@ -5,7 +5,7 @@ import io
 import pickle
 import time
 from contextlib import ExitStack, suppress
-from typing import Any
+from typing import Any, cast
 
 import torch
 from lightning.pytorch import LightningModule, Trainer
@@ -19,6 +19,7 @@ from losslab.jobs import display
 from losslab.jobs.devices import seed_epoch
 from losslab.jobs.member import Member
 from losslab.jobs.saving import Saver
+from losslab.lit.classifiers import Classifier
 
 
 def blames_a_flag(error: BaseException) -> bool:
@@ -60,13 +61,11 @@ class Recorder(Checkpoint):
     def on_train_epoch_start(self, trainer: Trainer, module: LightningModule) -> None:
         seed_epoch(module.device, self.seed, trainer.current_epoch, trainer.global_rank)
         self.norms: list[Tensor] = []
-        self.samples = 0
         if trainer.current_epoch + 1 == trainer.max_epochs:
             self._validate_this_epoch(trainer)
 
     def on_train_batch_start(self, trainer: Trainer, module: LightningModule, batch: Any, index: int) -> None:
         interrupts.check()
-        self.samples += len(batch[1])
 
     def on_before_optimizer_step(
         self, trainer: Trainer, module: LightningModule, optimizer: Optimizer
@@ -109,7 +108,8 @@ class Recorder(Checkpoint):
             if name in logged
         }
         if trainer.world_size == 1:  # torchmetrics divides in float32
-            record["train/acc"] = round(record["train/acc"] * self.samples) / self.samples
+            samples = sum(len(y) for *_, y in cast(Classifier, module).steps)
+            record["train/acc"] = round(record["train/acc"] * samples) / samples
         norms = torch.stack(self.norms).cpu().double()
         record["train/grad_norm"] = float(
             norms[norms.isfinite()].mean().nan_to_num()

@@ -3,13 +3,13 @@
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from losslab import torch_internals
 
-# torch gives float32 products to MKL, which leaves half of an AMD processor's speed unused. oneDNN,
-# which torch also ships, is at full speed on any x86 processor, but costs more to call.
-_ONEDNN = torch_internals.onednn_linear()
+# torch gives float32 products to MKL, which does not use AVX-512 on AMD's processors. There oneDNN, which
+# torch also ships, is twice as fast. Without AVX-512, MKL is the faster.
+_ONEDNN = torch_internals.onednn_linear() if torch.backends.cpu.get_cpu_capability() == "AVX512" else None
 _ONEDNN_FROM = 4_000_000  # multiplications in one product
 
 
@@ -17,12 +17,25 @@ def affine(w: Tensor, x: Tensor, b: Tensor | None) -> Tensor:
     """w @ x + b, for w [out, in], x [in, batch] and b [out]; or with members along a first axis."""
     if w.ndim > x.ndim:  # while the members share their input, their weights are one tall matrix
         return affine(w.flatten(0, 1), x, b if b is None else b.flatten()).unflatten(0, w.shape[:2])
-    large = _ONEDNN and w.shape[-2] * w.shape[-1] * x.shape[-1] >= _ONEDNN_FROM
-    if large and x.is_cpu and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu"):
+    if _suits_onednn(w, x):
         return _OneDnnAffine.apply(w, x, b)
     if b is None:
         return w @ x
     return (torch.addmm if w.ndim == 2 else torch.baddbmm)(b.unsqueeze(-1), w, x)
+
+
+class Linear(nn.Linear):
+    """`nn.Linear`, which trains by the faster product where there is one."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if _ONEDNN and self.training and input.ndim == 2 and _suits_onednn(self.weight, input.T):
+            return affine(self.weight, input.T, self.bias).T
+        return super().forward(input)
+
+
+def _suits_onednn(w: Tensor, x: Tensor) -> bool:
+    large = _ONEDNN is not None and w.shape[-2] * w.shape[-1] * x.shape[-1] >= _ONEDNN_FROM
+    return large and x.is_cpu and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
 
 
 class _OneDnnAffine(torch.autograd.Function):

@@ -1,15 +1,17 @@
-"""The two PyTorch loops that losslab is measured against. Each gives its seconds for one epoch."""
+"""The PyTorch loops that losslab is measured against. Each gives its seconds for one epoch."""
 
 import time
 from itertools import pairwise
 
 import torch
+from lightning import LightningModule, Trainer
 from torch import nn
 from torch.utils.data import DataLoader
 from torchvision import datasets, transforms
 
 from losslab.data import image_sets
 from losslab.data.cache import unpacked
+from losslab.training.quiet import quiet
 
 MLP, LINEAR = (784, 256, 256, 10), (784, 10)
 SAMPLES = 55_000
@@ -58,3 +60,42 @@ def tuned(widths, batch=256, data=None, device="cpu", epochs=3):
             optimizer.step()
         loss.item()  # waits for the device
     return (time.perf_counter() - start) / epochs
+
+
+class Bare(LightningModule):
+    def __init__(self, widths):
+        super().__init__()
+        self.model = network(widths)
+
+    def training_step(self, batch):
+        return nn.functional.cross_entropy(self.model(batch[0]), batch[1])
+
+    def configure_optimizers(self):
+        return torch.optim.AdamW(self.parameters(), fused=True)
+
+    def on_train_start(self):
+        self.start = time.perf_counter()
+
+
+class Shuffled:
+    def __init__(self, x, y):
+        self.x, self.y = x, y
+
+    def __len__(self):
+        return -(-len(self.y) // 256)
+
+    def __iter__(self):
+        for rows in torch.randperm(len(self.y), device=self.y.device).split(256):
+            yield self.x.index_select(0, rows), self.y.index_select(0, rows)
+
+
+def bare_lightning(widths, data, device, epochs):
+    """The tuned loop's work inside a Trainer: the least that any LightningModule can cost."""
+    module, off = (
+        Bare(widths),
+        ("logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"),
+    )
+    with quiet():
+        trainer = Trainer(accelerator=device, devices=1, max_epochs=epochs, **dict.fromkeys(off, False))
+        trainer.fit(module, Shuffled(*(tensor.to(device) for tensor in data)))
+    return (time.perf_counter() - module.start) / epochs

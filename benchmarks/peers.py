@@ -1,6 +1,6 @@
-"""Optional peers (`pip install '.[bench]'`), on the CPU.
+"""Optional peers (`pip install '.[bench]'`). scikit-learn always runs on the CPU.
 
-`python peers.py DATA.npz` prints each one's seconds per model and epoch as JSON. It is a process of
+`python peers.py DATA.npz WIDTHS DEVICE` prints each one's seconds per model and epoch as JSON. It is a process of
 its own, so that JAX's threads and torch's never meet. Compilation is not counted.
 """
 
@@ -14,7 +14,8 @@ from itertools import pairwise
 
 import numpy as np
 
-os.environ |= {"KERAS_BACKEND": "jax", "JAX_PLATFORMS": "cpu"}
+os.environ |= {"KERAS_BACKEND": "jax", "JAX_PLATFORMS": "cuda" if "cuda" in sys.argv else "cpu"}
+os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 BATCH = 256
 
 

@@ -19,8 +19,9 @@ import torch
 from PIL import Image
 
 import losslab
-from loops import LINEAR, MLP, mnist, tensors, tuned, tutorial
+from loops import LINEAR, MLP, bare_lightning, mnist, tensors, tuned, tutorial
 from losslab.config.compose import Composer
+from losslab.jobs.devices import choose
 from timing import command, epoch_seconds, in_turn, process, table
 
 
@@ -31,7 +32,7 @@ def epochs(options, scratch):
 
     def peers(widths):
         script = Path(__file__).with_name("peers.py")
-        line = [sys.executable, script, scratch / "mnist.npz", json.dumps(widths)]
+        line = [sys.executable, script, scratch / "mnist.npz", json.dumps(widths), options.device]
         return json.loads(subprocess.run(line, capture_output=True, check=True).stdout)
 
     columns = []
@@ -41,12 +42,17 @@ def epochs(options, scratch):
         sweep = partial(grid, "seed=0,1", *(["optimizer.lr=1e-3,2e-3,4e-3"] * (model == "mlp")), fresh=True)
         measures = {
             "Tutorial loop": partial(tutorial, widths),
-            "losslab, one run": partial(ours, f"model={model}"),
-            "Tuned loop": partial(tuned, widths, data=data, device=options.device, epochs=4 * length),
+            "A bare LightningModule": partial(bare_lightning, widths, data, options.device, 2 * length),
+            "losslab, one run": partial(ours, f"model={model}", f"trainer.max_epochs={2 * length}"),
+            "The same with `engine=cohort`": partial(
+                ours, f"model={model}", f"trainer.max_epochs={2 * length}", "engine=cohort"
+            ),
+            "Tuned loop": partial(tuned, widths, data=data, device=options.device, epochs=2 * length),
             "losslab, one cohort of 20": partial(grid, "seed=0", "hydra.launcher.cohort_megabytes=1000"),
             "losslab, a sweep on all cores": sweep,
-            "The same in `bf16-mixed`": partial(sweep, "trainer.precision=bf16-mixed"),
         }
+        if choose(options.device, 1, "auto").precision == "bf16-mixed":  # or it would take hours
+            measures["The same in `bf16-mixed`"] = partial(sweep, "trainer.precision=bf16-mixed")
         times = in_turn(options.rounds, **measures, peers=partial(peers, widths))
         times |= times.pop("peers")
         columns.append({name: (f"{t:.3f}", f"{times['Tuned loop'] / t:.2f}x") for name, t in times.items()})
@@ -104,24 +110,31 @@ def shapes(options, scratch):
     write_table(scratch / "classes.csv", x, y)
     many = ["data=table", f"data.path={scratch}/classes.csv", "data.val_size=0", "data.test_size=0"]
     hundred = torch.tensor(x), torch.tensor(y)
+    fifth = data[0][:11_000], data[1][:11_000]
     cases = {  # overrides, widths, batch size, data, epochs
         "Batch 16": ([], MLP, 16, data, 1),
         "Batch 64": ([], MLP, 64, data, 2),
         "Batch 4096": ([], MLP, 4096, data, 4),
-        "784-2048-2048-10": (["model.hidden=[2048,2048]"], (784, 2048, 2048, 10), 256, data, 1),
+        "784-2048-2048-10, 11,000 images": (
+            ["model.hidden=[2048,2048]", "data.train_size=11000", "data.val_size=1000"],
+            (784, 2048, 2048, 10),
+            256,
+            fifth,
+            1,
+        ),
         "50-256-256-100, from a table": (many, (50, 256, 256, 100), 256, hundred, 4),
     }
     rows = []
     for name, (overrides, widths, batch, source, length) in cases.items():
-        ours, theirs = in_turn(
+        ours = partial(epoch_seconds, *overrides, f"data.batch_size={batch}", f"trainer.max_epochs={length}")
+        theirs, *engines = in_turn(
             options.rounds,
-            ours=partial(
-                epoch_seconds, *overrides, f"data.batch_size={batch}", f"trainer.max_epochs={length}"
-            ),
             tuned=partial(tuned, widths, batch, source, epochs=length),
+            lightning=ours,
+            cohort=partial(ours, "engine=cohort"),
         ).values()
-        rows.append([name, f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.2f}x"])
-    table(["", "losslab, s", "Tuned loop, s", "Speed over the tuned loop"], rows)
+        rows.append([name, f"{theirs:.2f}", *(f"{theirs / seconds:.2f}x" for seconds in engines)])
+    table(["", "Tuned loop, s", "Speed of `engine=lightning`", "Of `engine=cohort`"], rows)
 
 
 def prediction(options, scratch):
@@ -150,6 +163,27 @@ def prediction(options, scratch):
     times = {name: seconds for name, (seconds, _) in in_turn(options.rounds, **measures).items()}
     rows = [[name, f"{s:.2f}", f"{s / times['`import torch`']:.2f}"] for name, s in times.items()]
     table(["Command", "s", "Times `import torch`"], rows)
+
+
+def reports(options, scratch):
+    """The report of many settings, with two seeds each."""
+    rows = []
+    for count in (100, 1000):
+        grid = (
+            "data=xor",
+            "model=softmax",
+            "trainer.max_epochs=1",
+            "data.batch_size=full",
+            "seed=0,1",
+            "figures=false",
+        )
+        strengths = ",".join(str(number / 1e4) for number in range(count))
+        process("-m", "src.train", "-m", *grid, f"penalty.l2={strengths}", f"hydra.run.dir={scratch}/{count}")
+        seconds, _ = in_turn(options.rounds, report=partial(command, "report", f"run={scratch}/{count}"))[
+            "report"
+        ]
+        rows.append([f"{count:,}", f"{seconds:.1f}"])
+    table(["Settings", "`report`, s"], rows)
 
 
 def api(options, scratch):
@@ -206,16 +240,14 @@ def write_table(path, x, y):
 
 SECTIONS = {
     section.__name__: section
-    for section in (epochs, sweeps, commands, fast99, shapes, prediction, api, tables)
+    for section in (epochs, sweeps, commands, fast99, shapes, prediction, reports, api, tables)
 }
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; all by default")
     parser.add_argument("--rounds", type=int, default=3, help="repeats, of which the median counts")
-    parser.add_argument(
-        "--device", default="cpu", help="cpu, cuda or mps, for losslab and the tuned loop in `epochs`"
-    )
+    parser.add_argument("--device", default="cpu", help="cpu, cuda or mps, for `epochs`")
     options = parser.parse_args()
     print(
         f"torch {torch.__version__}, {torch.get_num_threads()} threads, "

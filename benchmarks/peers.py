@@ -1,7 +1,7 @@
 """Optional peers (`pip install '.[bench]'`). scikit-learn always runs on the CPU.
 
-`python peers.py DATA.npz WIDTHS DEVICE` prints each one's seconds per model and epoch as JSON. It is a process of
-its own, so that JAX's threads and torch's never meet. Compilation is not counted.
+`python peers.py DATA.npz WIDTHS DEVICE` prints each one's seconds per model and epoch as JSON.
+It is a process of its own, so that JAX's threads and torch's never meet. Compilation is not counted.
 """
 
 import json

@@ -130,6 +130,19 @@ def test_a_one_hot_label_is_one_label(kind, train, capsys):
     )
 
 
+def test_a_one_hot_label_may_have_rows_without_a_class():
+    frame = noise(60).join(pd.get_dummies(np.arange(60) % 3, "tree", dtype=float))
+    frame.iloc[0, 3:], frame.iloc[1, 3:] = np.nan, 0
+    data = load(frame)
+    assert len(data.classes) == 3 and "Left out 2 rows without a label" in " ".join(data.notes)
+
+
+def test_a_slip_in_a_row_that_opens_with_a_hash_is_named():
+    frame = pd.DataFrame({"c": ["# of legs", "wings"] * 20, "x": ["oops", *range(39)], "y": ["a", "b"] * 20})
+    with pytest.raises(LosslabError, match="row 2, column 'x'"):
+        load(frame)
+
+
 @pytest.mark.parametrize(
     ("header", "label"),
     [

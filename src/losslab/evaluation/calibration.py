@@ -46,8 +46,8 @@ def fit_threshold(answers: Answers, metric: str) -> float | None:
     # The best cut through a dozen positives is mostly luck. So where the classes overlap, the fewer the
     # positives are, the more a sample counts by its chance of being one and not by its label.
     if odds[second == 0].max() >= odds[second == 1].min():
-        trust = answers.counts.min() / (answers.counts.min() + FEW)
-        second = trust * second + (1 - trust) * _chances(odds, second)
+        own = answers.counts.min() / (answers.counts.min() + FEW)
+        second = own * second + (1 - own) * _chances(odds, second)
     # For a cut after each level: how many of each class lie below it, and how many are then right.
     totals = np.stack([np.bincount(level, weights).cumsum() for weights in (1 - second, second)])
     below, counts = totals[:, :-1], totals[:, -1:]

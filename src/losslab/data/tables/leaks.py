@@ -61,7 +61,7 @@ def giveaway(cells: Cells, y: np.ndarray, rows: np.ndarray) -> Literal["subject"
 
 
 def one_hot_block(cells: Mapping[str, Cells], label: str) -> dict[str, np.ndarray]:
-    """The adjacent yes/no columns, the label among them, of which exactly one is set in every row."""
+    """The adjacent yes/no columns, the label among them, of which each labelled row sets exactly one."""
     names = list(cells)
     at, total, block = names.index(label), 0, {}
     for side in (names[at::-1], names[at + 1 :]):
@@ -70,16 +70,19 @@ def one_hot_block(cells: Mapping[str, Cells], label: str) -> dict[str, np.ndarra
             if ones is None or not ones.any() or np.max(total + ones) > 1:
                 break
             total, block[name] = total + ones, ones
-    whole = label in block and len(block) > 1 and np.all(total)
-    return {name: block[name] for name in names if name in block} if whole else {}
+    if label not in block or len(block) < 2:
+        return {}
+    # Two columns that are nearly opposites may be a label and a good feature. Three are no accident.
+    unset = np.mean((total == 0) & ~np.isnan(numbers_of(cells[label])))
+    return {name: block[name] for name in names if name in block} if unset <= 0.05 * (len(block) > 2) else {}
 
 
 def ones_of(cells: Cells) -> np.ndarray | None:
-    """A column of 0 and 1, or of false and true, as numbers. None for any other."""
+    """Where a column of 0 and 1, or of false and true, is set, as numbers. None for any other column."""
     if isinstance(cells, Texts):
-        place = cells.indices_in(["0", "1", "false", "true"])
-        return place % 2 if place.min() >= 0 else None
-    return cells if np.isin(cells, (0, 1)).all() else None
+        known = set(cells.values) <= {"0", "1", "false", "true"}
+        return (cells.indices_in(["1", "true"]) >= 0) * 1 if known else None
+    return (cells == 1) * 1 if (np.isin(cells, (0, 1)) | np.isnan(cells)).all() else None
 
 
 def numbers_of(cells: Cells) -> np.ndarray:

@@ -49,7 +49,8 @@ def load(
     block = leaks.one_hot_block(contents.cells, target) if edition > 1 else {}
     one_hot = label is None and bool(block)
     if one_hot:
-        y, classes = torch.from_numpy(np.argmax(list(block.values()), 0)), list(block)
+        ones, classes = np.array(list(block.values())), list(block)
+        y = torch.from_numpy(np.where(ones.any(0), ones.argmax(0), -1))
         notes = [f"Label: the one-hot columns {listed(classes, 12)} (data.label chooses another)."]
     else:
         why = "the last" if target == list(kinds)[-1] else "by its name"
@@ -57,6 +58,8 @@ def load(
         if siblings := [name for name in block if name != target]:
             notes.append(f"Left out {listed(siblings, 12)}: with the label, they are one-hot columns.")
         y, classes = _labels(path, target, contents, notes)
+    if len(blank := contents.rows[y.numpy() < 0]):
+        notes.append(f"Left out {len(blank):,} rows without a label, the first being row {blank[0]}.")
     notes += [] if table.header else ["No header row was found, so columns go by their index from 0."]
 
     labelled = np.flatnonzero(y >= 0)
@@ -121,10 +124,8 @@ def _labels(path: str, target: str, contents: Contents, notes: list[str]) -> tup
     """Each row's class index, or −1 without a label; and the classes' names."""
     labels, remedy = contents.cells[target], "Choose the label with data.label=COLUMN."
     assert isinstance(labels, Texts)
-    if len(blank := contents.rows[labels.codes < 0]):
-        notes.append(f"Left out {len(blank):,} rows without a label, the first being row {blank[0]}.")
     keys = natural_order(labels.values)
-    check_classes(len(keys), len(contents.rows) - len(blank), f"column '{target}' of {path}", remedy)
+    check_classes(len(keys), int((labels.codes >= 0).sum()), f"column '{target}' of {path}", remedy)
     if len(keys) > 20 and all(map(resembles_number, keys)):
         if any(re.search(r"[.,]\d", key) for key in keys):
             raise LosslabError(f"{path}: column '{target}' holds measurements and not classes. {remedy}")

@@ -215,8 +215,9 @@ def _blank(batch: pa.RecordBatch) -> np.ndarray:
 
 
 def _comments(batch: pa.RecordBatch, edition: int) -> np.ndarray:
-    """A row of the table's width that opens with # may be data. It is a comment if it has no other cell,
-    or words where the other rows have numbers. Edition 1 takes any "# word" for one."""
+    """A row of the table's width that opens with # may be data. It is a comment if it has no other cell;
+    or if it opens as no other row does, and has only words where the others have numbers.
+    Edition 1 takes any "# word" for one."""
     marked = np.array(pc.match_substring_regex(batch.column(0), r"^\s*#").fill_null(False))
     if not marked.any():
         return marked
@@ -224,11 +225,12 @@ def _comments(batch: pa.RecordBatch, edition: int) -> np.ndarray:
     numeric = [
         2 * sum(resembles_number((cell or "").strip()) for cell in cells) > len(cells) for cells in usual
     ]
-    for place, row in zip(np.flatnonzero(marked), batch.filter(marked).to_pylist(), strict=True):
-        first, *others = cells = [(cell or "").strip() for cell in row.values()]
-        words = (cell not in NO_NUMBER and not resembles_number(cell) for cell in compress(cells, numeric))
-        worded = bool(re.match(r"#\s+\D", first))
-        marked[place] = (not any(others) and (others or worded)) or (worded and (edition == 1 or any(words)))
+    rows = [[(cell or "").strip() for cell in row.values()] for row in batch.filter(marked).to_pylist()]
+    openings = Counter(row[0] for row in rows)
+    for place, row in zip(np.flatnonzero(marked), rows, strict=True):
+        filled = [cell for cell in compress(row, numeric) if cell not in NO_NUMBER]
+        misfit = edition == 1 or (openings[row[0]] == 1 and filled and not any(map(resembles_number, filled)))
+        marked[place] = (len(row) > 1 and not any(row[1:])) or bool(misfit and re.match(r"#\s+\D", row[0]))
     return marked
 
 

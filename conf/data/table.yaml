@@ -9,6 +9,7 @@ path: null
 label: null
 group: null
 drop: []
+keep: []
 categorical: []
 header: auto
 encoding: utf-8

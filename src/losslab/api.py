@@ -23,7 +23,7 @@ def train(*arguments: str, config_dir: AnyPath | None = None) -> Run:
     from losslab.config import build
     from losslab.config.arguments import CommandLine
     from losslab.config.hydra_internals import hydra_state_kept
-    from losslab.sweeps.requests import carry_out
+    from losslab.sweeps.requests import dispatch
 
     if not all(isinstance(argument, str) for argument in arguments):
         raise LosslabError('Give each argument as its own string, as in train("model=mlp", "loss=ce").')
@@ -31,7 +31,7 @@ def train(*arguments: str, config_dir: AnyPath | None = None) -> Run:
     try:
         with hydra_state_kept():
             line = CommandLine.read("train", [*arguments, *flags])
-            folder = carry_out(line)
+            folder = dispatch(line)
     except interrupts.Interrupted:
         raise KeyboardInterrupt from None
     finally:
@@ -63,12 +63,12 @@ def load(path: AnyPath, config_dir: AnyPath | None = None) -> Run:
 
 
 def _best_run(sweep: Path) -> tuple[Result, str | None]:
-    """Or the first run, and why there is no best."""
-    from losslab.runs.damage import examined, intact
+    """The sweep's best run. If it has none, its first run and a message that says why."""
+    from losslab.runs.damage import checked_result, intact
     from losslab.studies.trials import NoBestRun, best_runs, trials_of
 
     jobs = SweepPlan.read(sweep).jobs
-    trials = trials_of(map(examined, jobs), varying(jobs))
+    trials = trials_of(map(checked_result, jobs), varying(jobs))
     try:
         runs = best_runs(trials)
     except NoBestRun as reason:

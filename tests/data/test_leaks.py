@@ -35,7 +35,7 @@ def assert_apart(data, groups):
     assert val and test and not (train & val or train & test or val & test)
 
 
-@pytest.mark.parametrize(("cells", "value"), [(1, 999999), (1, -1e300), (8, -9999)])
+@pytest.mark.parametrize(("cells", "value"), [(1, 999999), (1, -1e300), (8, -9999), (70, -9999)])
 def test_an_outlier_leaves_the_other_values_their_spread_and_is_named(cells, value):
     frame = noise(400).assign(y=np.arange(400) % 2)
     frame.loc[load(frame).train.rows[:cells].numpy(), "x1"] = value
@@ -48,7 +48,8 @@ COUNTERS = {
     "from any start": np.arange(7001, 7121),
     "downwards in tens": np.arange(1200, 0, -10),
     "with blanks": np.where(np.arange(120) % 50, np.arange(120), np.nan),
-    "with wide gaps": RANDOM.randint(1, 900, 120).cumsum(),
+    "with wide gaps": RANDOM.randint(1, 25, 120).cumsum(),
+    "with a code for missing": np.where(np.arange(120) % 12, np.arange(500, 620), 0),
     "a range for each class": np.arange(120) + 5000 * (np.arange(120) >= 60),
 }
 
@@ -65,6 +66,20 @@ def test_measured_whole_numbers_stay():
     frame = frame.assign(y=RANDOM.randint(2, size=120))
     for order in ("y", "pay", "age"):
         assert features(load(frame.sort_values(order)))[-2:] == ["age", "pay"]
+    by_pay = load(frame.assign(y=frame["pay"] > 500_000).sort_values("pay"))
+    assert "pay" in features(by_pay) and "'pay' alone gives the label away" in " ".join(by_pay.notes)
+
+
+def test_a_feature_that_looks_like_a_counter_can_be_kept():
+    frame = noise(120).assign(dose=RANDOM.permutation(120), y=np.arange(120) % 2)
+    assert "data.keep=[dose]" in " ".join(load(frame).notes) and "dose" in features(
+        load(frame, keep=["dose"])
+    )
+
+
+def test_an_oversampled_minority_stays_in_one_split():
+    frame = noise(103).assign(y=np.arange(103) < 3).loc[[*range(103), *[0, 1, 2] * 18]]
+    assert_apart(load(frame), frame.index)
 
 
 @pytest.mark.parametrize("numbered", [False, True])
@@ -94,7 +109,7 @@ def test_subjects_that_give_the_label_away_are_named_and_kept_apart(spelling):
         "x2",
     ]
     assert "'who', which gives the label away" in " ".join(found.notes)
-    assert "who" in features(load(frame, categorical=["who"]))
+    assert "who" in features(load(frame, keep=["who"]))
 
 
 def test_a_real_cause_is_named_and_kept():

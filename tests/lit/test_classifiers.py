@@ -12,7 +12,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from lightning import Trainer
-from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint
+from lightning.pytorch.callbacks import EarlyStopping, LambdaCallback, ModelCheckpoint
 from lightning.pytorch.loggers import CSVLogger
 from lightning.pytorch.tuner import Tuner
 from PIL import Image
@@ -151,6 +151,38 @@ def test_a_runs_checkpoint_loads_and_repeats_its_test(train, table, arguments):
         SoftmaxClassifier.load_from_checkpoint(run.checkpoint)
 
 
+def test_a_subclass_keeps_the_rate_that_it_passes_on(table):
+    class Faster(MLPClassifier):
+        def __init__(self, lr=0.01, hidden=None):
+            super().__init__(table.features, 3, np.array([8, 8]), batch_norm=True, lr=10 * lr)
+
+    table.batch_size, model, fitter = 97, Faster(), trainer(max_epochs=1)  # which leaves a last batch of one
+    fitter.fit(model, table)
+    assert fitter.optimizers[0].defaults["lr"] == model.hparams.lr == 0.1 and model.hparams.hidden == [8, 8]
+    x = table.data.test.x
+    torch.testing.assert_close(model.to_torchscript(method="trace", example_inputs=x)(x), model.eval()(x))
+    torch.testing.assert_close(torch.jit.script(head := MLPClassifier(7, 3).head)(x), head(x))
+
+
+def test_a_callback_reads_the_loss_of_the_epoch_that_has_ended(table):
+    seen = []
+    reading = LambdaCallback(
+        on_train_epoch_end=lambda fitter, _: seen.append(fitter.callback_metrics["train/loss"])
+    )
+    fitter = trainer(callbacks=[reading], logger=CSVLogger("logs"), log_every_n_steps=5)
+    fitter.fit(SoftmaxClassifier(table.features, 3), table)
+    logged = rows("logs/lightning_logs/version_0/metrics.csv")
+    assert seen == [pytest.approx(float(row["train/loss"])) for row in logged if row["train/loss"]]
+    assert sum(bool(row["train/loss_step"]) for row in logged) == 15
+
+
+def test_a_format_1_checkpoint_has_its_runs_loss():
+    model = MLPClassifier.load_from_checkpoint(
+        ROOT / "tests/runs/format1/tables/whole/seed-0/checkpoints/best.ckpt"
+    )
+    assert (model.hparams.loss, model.hparams.link, model.lr) == ("mse", "sigmoid", 0.05)
+
+
 def test_a_format_1_checkpoint_loads():
     path, x = ROOT / "tests/runs/format1/sweep/seed-0/checkpoints/best.ckpt", torch.randn(5, 2)
     torch.testing.assert_close(
@@ -187,6 +219,8 @@ def test_a_checkpoint_holds_no_code_and_asks_for_it_again(table):
         (lambda: MLPClassifier(loss="cee"), "Did you mean 'ce'"),
         (lambda: MLPClassifier(activation="rellu"), "Did you mean 'relu'"),
         (lambda: MLPClassifier(optimizer="adamm"), "Unknown optimizer"),
+        (lambda: MLPClassifier(loss=nn.CrossEntropyLoss()), "loss must be one of"),
+        (lambda: MLPClassifier(class_weight="balanced"), "a number for each class"),
         (lambda: TableDataModule("a.csv", lable="y"), "Did you mean 'label'"),
     ],
 )

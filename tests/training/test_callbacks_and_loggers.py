@@ -7,6 +7,7 @@ import torch
 
 from commands import TINY, board, call, interrupted, result, rows, same_weights
 from losslab import MLPClassifier
+from losslab.errors import LosslabError
 
 CALLBACKS = "lightning.pytorch.callbacks"
 
@@ -67,6 +68,37 @@ def test_what_lightning_is_asked_to_print_is_printed(train, capsys, caplog, monk
     monkeypatch.setattr(logging.getLogger("lightning.pytorch"), "handlers", [caplog.handler])
     train(*TINY, arguments)
     assert text in caplog.text + capsys.readouterr().out
+
+
+def test_a_monitor_logs_to_tensorboard_by_default(train):
+    run = train(
+        *TINY, f"+callbacks.lr._target_={CALLBACKS}.LearningRateMonitor", "trainer.log_every_n_steps=1"
+    )
+    assert len(board(run.folder / "lightning").Scalars("lr-AdamW")) == 10
+
+
+def test_averaged_weights_are_kept_if_they_were_validated(train):
+    run = train(*TINY, "optimizer.lr=0.1", f"+callbacks.ema._target_={CALLBACKS}.EMAWeightAveraging")
+    assert run.metrics["val/brier"] == pytest.approx(run.history[run.metrics["epoch"]]["val/brier"])
+
+
+def test_an_edit_that_the_checkpoint_cannot_hold_fails_the_run(train, monkeypatch):
+    monkeypatch.setattr(MLPClassifier, "forward", lambda self, x: -self.head(x))
+    with pytest.raises(LosslabError, match="change the head's forward"):
+        train(*TINY, "optimizer.lr=0.1")
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        (f"{{_target_:{CALLBACKS}.EarlyStopping,monitor:typo}}", "`typo`"),
+        (f"{{_target_:{CALLBACKS}.BatchSizeFinder}}", "finder"),
+    ],
+)
+def test_a_callback_that_cannot_work_gets_a_message(train, settings, message):
+    with pytest.raises(LosslabError, match=message):
+        train(*TINY, f"+callbacks.mine={settings}", "trainer.deterministic=true")
+    assert not torch.are_deterministic_algorithms_enabled()
 
 
 def test_csv_adds_to_tensorboard(train):

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 
 from losslab.config.arguments import CommandLine
-from losslab.runs.damage import examined
+from losslab.runs.damage import checked_result
 from losslab.runs.folders import SweepPlan, is_run
 from losslab.runs.result import Result
-from losslab.sweeps.requests import carry_out
+from losslab.sweeps.requests import dispatch
 
 
 def main(arguments: Sequence[str]) -> int:
-    folder = carry_out(CommandLine.read("train", arguments))
+    folder = dispatch(CommandLine.read("train", arguments))
     if is_run(folder):
         return int(Result.read(folder).status != "completed")
     # In a sweep, divergence is a finding.
-    return int(not all(examined(job).finished for job in SweepPlan.read(folder).jobs))
+    return int(not all(checked_result(job).finished for job in SweepPlan.read(folder).jobs))

@@ -97,10 +97,10 @@ def member(result: Result, shared: Setup) -> Member:
     lr, decay, l1, l2 = map(job.value, ["optimizer.lr", "optimizer.weight_decay", "penalty.l1", "penalty.l2"])
     if lr == "auto":  # Adam moves each weight by about the rate, and so a score by that times the features
         lr = min(0.1, 1.5 / data.encoder.width)
-    if (
-        l2 == "auto"
-    ):  # a normal prior on the weights; two outputs make one logit, so each gets half the variance
-        l2 = 0.4 * (2 if outputs == 2 else 1) / len(data.train) if _ridged(job) else 0.0
+    if l2 == "auto":
+        # A standard normal prior on the weights is l2 = 0.5 / samples; a little less did best on public
+        # tables. Two outputs share the work of one, so each needs twice the penalty.
+        l2 = 0.4 * (2 if outputs == 2 else 1) / len(data.train) if _auto_penalised(job) else 0.0
     training = {"loss": criterion.loss, "class_weight": criterion.class_weights, "l1": l1, "l2": l2}
     optimizer = getattr(shared.optimizer, "func", None)
     training |= {"optimizer": optimizer, "lr": lr, "weight_decay": decay, "scheduler": shared.schedule}
@@ -156,7 +156,7 @@ def loggers(job: Job) -> list[Callable[[], Any]]:
     ]
 
 
-def _ridged(job: Job) -> bool:
+def _auto_penalised(job: Job) -> bool:
     """Whether `penalty=auto` is a penalty."""
     linear = is_builtin(job, "model") and not job.value("model.hidden")
     return linear and job.value("data._target_") == TABLE and job.value("penalty.l2") == "auto"
@@ -203,6 +203,6 @@ def _selection(job: Job, data: Dataset, criterion: Criterion) -> Selection:
         return Selection(metric, Ranking(("val/acc",)), Ranking((monitor,)), patience)
     counts = data.val.y.bincount(minlength=len(data.classes)).numpy()
     ranked = ranking(
-        monitor, metric, counts, criterion.class_weights is not None, _ridged(job) and not patience
+        monitor, metric, counts, criterion.class_weights is not None, _auto_penalised(job) and not patience
     )
     return Selection(metric, ranked, ranked, patience)

@@ -66,8 +66,9 @@ class Composer:
     def checked(self, config: DictConfig, choices: dict[str, Any], overrides: list[str], folder: Path) -> Job:
         resolved, raw = self.resolved(config), str(OmegaConf.to_container(config))
         resolved.pop("resume", None)
-        if resolved.get("data", {}).get("_target_") == TABLE:  # a user's copy of table.yaml may lack it
+        if resolved.get("data", {}).get("_target_") == TABLE:  # a user's copy of table.yaml may lack these
             resolved["data"].setdefault("group", None)
+            resolved["data"].setdefault("keep", [])
         job = Job(folder, resolved, choices, overrides)
         check(job, referenced=re.findall(r"(?<!\\)\$\{([\w.]+)", raw))
         for key in ("path", "root"):  # so that the run can be resumed from any folder

@@ -113,6 +113,7 @@ KEYS = {
         NAME | NULL, "a column, such as the patient, whose rows stay on one side of every split"
     ),
     "data.drop": Key(list_of(NAME), "columns to leave out"),
+    "data.keep": Key(list_of(NAME), "features that only look like a counter or a subject's name"),
     "data.categorical": Key(
         list_of(NAME), "columns to read as categories although they hold numbers, or very many texts"
     ),

@@ -16,7 +16,7 @@ from losslab.config.compose import Composer, parse, to_path
 from losslab.config.quoting import quote_override
 from losslab.config.targets import require_known_targets
 from losslab.errors import LosslabError
-from losslab.runs.damage import repair, sound
+from losslab.runs.damage import is_complete, repair
 from losslab.runs.folders import REPORT, SweepPlan, is_sweep, locked
 from losslab.runs.job import CHANGEABLE, Config, Job, override_key, varying
 from losslab.runs.result import RESULT, Result
@@ -33,7 +33,7 @@ def requested_folder(line: CommandLine) -> Path | None:
 def run(folder: Path, line: CommandLine) -> Iterator[Job | None]:
     """Hold the folder, and give its job unless that is finished."""
     result = Result.read(folder)
-    job = _revived(result.job, line, result.job.overrides)
+    job = _with_overrides(result.job, line, result.job.overrides)
     if result.finished:
         terminal.say(f"{terminal.short(folder)} has {result.status} already, and is left as it is.")
         yield None
@@ -51,13 +51,13 @@ def sweep(folder: Path, line: CommandLine) -> Iterator[SweepPlan | None]:
     original = [quote_override(argument, multirun=True) for argument in planned.arguments]
     for key in set(varying(planned.jobs)) & {override_key(o) for o in line.overrides if o not in original}:
         raise LosslabError(f"{key} cannot change on resuming, since the sweep varies it.")
-    jobs = [_revived(job, line, original) for job in planned.jobs]
+    jobs = [_with_overrides(job, line, original) for job in planned.jobs]
     launcher = default_launcher() | planned.launcher  # another launcher may have started it
     for override in line.overrides:
         if override_key(override) == _WORKERS:
             launcher["workers"] = value_of(override)
     check_launcher(launcher)
-    if all(map(sound, jobs)) and _reported(planned):
+    if all(map(is_complete, jobs)) and _reported(planned):
         terminal.say(f"{terminal.short(folder)} is finished already, and is left as it is.")
         yield None
         return
@@ -75,7 +75,7 @@ def _reported(planned: SweepPlan) -> bool:
     return report.exists() and report.stat().st_mtime >= latest
 
 
-def _revived(job: Job, line: CommandLine, original: list[str]) -> Job:
+def _with_overrides(job: Job, line: CommandLine, original: list[str]) -> Job:
     config = copy.deepcopy(job.config)
     for override in line.overrides:
         key = override_key(override)
@@ -94,10 +94,10 @@ def _revived(job: Job, line: CommandLine, original: list[str]) -> Job:
                 f"{key} cannot change on resuming, since that would be another experiment. "
                 f"These can: {', '.join(CHANGEABLE)}."
             )
-    revived = replace(job, config=config)
+    resumed = replace(job, config=config)
     require_known_targets(line.composer, config, job.choices, job.folder, line.overrides)
-    check_stored(revived)
-    return revived
+    check_stored(resumed)
+    return resumed
 
 
 def with_moved_data(job: Job, places: Config, config_dir: str | None) -> Job:

@@ -59,8 +59,7 @@ class Column:
         # One 999999 would otherwise squeeze all other values together, and in a column that is nearly
         # always 0 a new value would be hundreds of deviations.
         low, high = _fences(known)
-        bulk = known[(low <= known) & (known <= high)]
-        known = bulk if len(bulk) > 0.9 * len(known) else known.clip(low, high)
+        known = known[(low <= known) & (known <= high)]
         mean, std = float(known.mean()), float(known.std())
         return cls(
             name, mean, std, None, max(low, mean - DEVIATIONS * std), min(high, mean + DEVIATIONS * std)

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-FEW = 0.25  # a row is no chance repeat if independent columns would give fewer equal rows than this
-COMMON = 0.05  # a row that makes up more of the data than this is one of its usual cases
+BY_CHANCE = 0.25  # a row repeats by chance if independent columns would give this many equal rows
+FEWEST = 10  # different rows; fewer could not fill three splits
+USUAL_SHARE = 0.05  # a row of codes and counts that makes up more of the data is one of its usual cases
 
 
 def fingerprints(columns: Sequence[np.ndarray]) -> np.ndarray:
@@ -25,14 +26,20 @@ def originals(keys: np.ndarray, columns: Sequence[np.ndarray] = ()) -> np.ndarra
     With two yes/no `columns`, rows cannot help being equal. Such repeats are separate samples.
     """
     _, first, kind, counts = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
-    repeated = np.flatnonzero((counts > 1) & (counts <= max(2, COMMON * len(keys))))
+    repeated = np.flatnonzero((counts > 1) & (len(counts) >= FEWEST))
+    usual = repeated[counts[repeated] > max(2, USUAL_SHARE * len(keys))]
+    for column in columns:
+        usual = usual[~(column[first[usual]] % 1 > 0)]
+    repeated = np.setdiff1d(repeated, usual)
     expected = np.full(len(repeated), len(keys) if columns else 0, float)
     for column in columns:
-        if not (expected >= FEW).any():
+        if not (expected >= BY_CHANCE).any():
             break
         ordered, values = np.sort(column), column[first[repeated]]
-        expected *= (ordered.searchsorted(values, "right") - ordered.searchsorted(values)) / len(keys)
-    return np.where(np.isin(kind, repeated[expected < FEW]), first[kind], np.arange(len(keys)))
+        equal = ordered.searchsorted(values, "right") - ordered.searchsorted(values)
+        # A measurement is not common just because its own row was copied often.
+        expected *= (equal - (values % 1 > 0) * (counts[repeated] - 1)) / len(keys)
+    return np.where(np.isin(kind, repeated[expected < BY_CHANCE]), first[kind], np.arange(len(keys)))
 
 
 def as_groups(firsts: np.ndarray, noun: str, notes: list[str]) -> np.ndarray | None:

@@ -35,7 +35,7 @@ class Member:
     checkpoint: Checkpoint = field(init=False)  # as of the last whole epoch: what a stop saves
 
     def __post_init__(self) -> None:
-        self.checkpoint = Checkpoint(self.spec, Snapshot(self._weights(), -1), Progress(0, [], [], {}, None))
+        self.checkpoint = Checkpoint(self.spec, Snapshot(self.weights(), -1), Progress(0, [], [], {}, None))
 
     @property
     def progress(self) -> Progress:
@@ -58,7 +58,7 @@ class Member:
         self.head.load_state_dict(checkpoint.snapshot.weights)
         self.best = self.progress.best
 
-    def validated(self, loss: float, z: Tensor, y: Tensor) -> None:
+    def validated(self, loss: float, z: Tensor, y: Tensor, weights: Weights | None = None) -> None:
         """Measure the validation scores [samples, outputs], and keep the weights if they are the best."""
         self.validation, epoch = {"val/loss": loss}, len(self.progress.history)
         if not math.isfinite(loss):
@@ -67,7 +67,7 @@ class Member:
         self.validation |= measures
         merit = self.selection.keeping.merit(self.validation | {"epoch": epoch})
         if not self.best or merit > self.best.merit:
-            self.best = Snapshot(self._weights(), epoch, merit, self.threshold)
+            self.best = Snapshot(weights or self.weights(), epoch, merit, self.threshold)
 
     def end_epoch(
         self,
@@ -81,7 +81,7 @@ class Member:
         """Add the epoch to the history, and take a copy of all that resuming from here needs."""
         epoch = len(self.progress.history)
         record = {"epoch": epoch} | training | self.validation | {"seconds": seconds}
-        snapshot, self.validation = Snapshot(self._weights(), epoch, threshold=self.threshold), {}
+        snapshot, self.validation = Snapshot(self.weights(), epoch, threshold=self.threshold), {}
         weights = sum(float(weight.sum()) for weight in snapshot.weights.values())
         if not math.isfinite(sum(training.values()) + record.get("val/loss", 0) + weights):
             record, snapshot = record | {"diverged": True}, self.checkpoint.snapshot
@@ -91,7 +91,7 @@ class Member:
         )
         self.checkpoint = Checkpoint(self.spec, snapshot, progress)
 
-    def _weights(self) -> Weights:
+    def weights(self) -> Weights:
         return {name: _copy(tensor) for name, tensor in self.head.state_dict().items()}
 
 

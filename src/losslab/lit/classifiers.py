@@ -12,12 +12,12 @@ from torch import Tensor, nn
 from torch.optim.lr_scheduler import LambdaLR
 from torchmetrics.classification import MulticlassAccuracy
 
+from losslab.errors import LosslabError
 from losslab.lit import hyperparameters
 from losslab.models.criterion import link_for
 from losslab.models.heads import MLP, Logistic, Softmax, start_at_prior
 from losslab.models.links import LINKS, predicted
 from losslab.models.losses import Loss, one_hot
-from losslab.models.names import plain
 from losslab.models.optimizers import OPTIMIZERS, MakeOptimizer, fused
 from losslab.models.penalties import Penalty
 from losslab.models.schedules import SCHEDULES, Schedule
@@ -60,20 +60,21 @@ class Classifier(LightningModule):
         threshold: float | None = None,
     ) -> None:
         super().__init__()
-        self.save_hyperparameters(ignore=["head"])
-        self.head, self.penalty = head, Penalty(l1, l2)
+        if isinstance(class_weight, str):
+            raise LosslabError(
+                "Give class_weight as a number for each class: the module does not see the data."
+            )
+        self.head, self.penalty, self.lr, self.weight_decay = head, Penalty(l1, l2), lr, weight_decay
         self.loss = hyperparameters.loss(loss, label_smoothing)
         self.make_optimizer = hyperparameters.named(optimizer, OPTIMIZERS, "optimizer")
         self.schedule = hyperparameters.named(scheduler, SCHEDULES, "scheduler")
         link = link_for(self.loss, getattr(head, "link", link) if link == "auto" else link)
         self.link, self.threshold = LINKS[link], threshold
-        # Names in place of objects, so that checkpoints hold no code and load safely.
-        self.save_hyperparameters(plain(self.hparams) | {"link": link})
+        hyperparameters.save(self, locals())
 
         weights = None if class_weight is None else torch.as_tensor(class_weight, dtype=torch.float32)
         self.register_buffer("class_weights", weights, persistent=False)
-        self.steps: list[tuple[Tensor, Tensor, Tensor]] = []
-        self.penalties: list[Tensor] = []
+        self.unlogged: list[tuple[Tensor, ...]] = []  # what this epoch's steps have found
         self.train_acc, self.val_acc, self.test_acc = (
             MulticlassAccuracy(average="micro", validate_args=False) for _ in range(3)
         )
@@ -99,26 +100,34 @@ class Classifier(LightningModule):
         x, y = batch
         z = self(x)
         losses = self.losses(z, y)
-        # Logging here would cost a fifth of a step, so the epoch's end logs all of its steps.
-        self.steps.append((losses.detach(), predicted(z.detach().T), y))
-        if not self.penalty:
-            return losses.mean()
-        penalty = self.penalty(self.head.parameters())
-        self.penalties.append(penalty.detach())
-        return losses.mean() + penalty
+        loss, found = losses.mean(), (losses.detach(), predicted(z.detach().T), y)
+        if self.logger and (self.global_step + 1) % self.trainer.log_every_n_steps == 0:  # type: ignore[attr-defined]
+            self.log("train/loss_step", loss, prog_bar=True)
+        if self.penalty:
+            penalty = self.penalty(self.head.parameters())
+            loss, found = loss + penalty, (*found, penalty.detach()[None])  # type: ignore[assignment]
+        # Logging each step would add a fifth to its time, so an epoch's steps are logged together.
+        self.unlogged.append(found)
+        if self.trainer.is_last_batch:
+            self._log_epoch()
+        return loss
 
     def on_train_epoch_start(self) -> None:
-        self.steps, self.penalties = [], []
+        self.unlogged = []
 
     def on_train_epoch_end(self) -> None:
-        if not self.steps:
-            return
-        losses, predictions, y = map(torch.cat, zip(*self.steps, strict=True))
+        if self.unlogged:  # the epoch was cut short
+            self._log_epoch()
+
+    def _log_epoch(self) -> None:
+        losses, predictions, y, *penalties = map(torch.cat, zip(*self.unlogged, strict=True))
+        self.unlogged = []
         self.train_acc.update(predictions, y)
-        self.log("train/loss", losses.mean(), prog_bar=True, batch_size=len(y), sync_dist=True)
-        self.log("train/acc", self.train_acc)
-        if self.penalties:
-            self.log("train/penalty", torch.stack(self.penalties).mean())
+        log = partial(self.log, on_step=False, on_epoch=True, batch_size=len(y))
+        log("train/loss", losses.mean(), prog_bar=True, sync_dist=True)
+        log("train/acc", self.train_acc)
+        if penalties:
+            log("train/penalty", penalties[0].mean())
 
     def validation_step(self, batch: Batch, batch_idx: int) -> Tensor:
         return self._evaluate(batch, "val", self.val_acc)
@@ -142,8 +151,8 @@ class Classifier(LightningModule):
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         make = fused(self.make_optimizer, self.trainer.precision, bool(self.trainer.gradient_clip_val))
-        options = {key: self.hparams[key] for key in ("lr", "weight_decay") if self.hparams[key] is not None}
-        optimizer = make(self.parameters(), **options)
+        decay = {} if self.weight_decay is None else {"weight_decay": self.weight_decay}
+        optimizer = make(self.parameters(), lr=self.lr, **decay)
         steps = self.trainer.estimated_stepping_batches
         scheduler = LambdaLR(optimizer, partial(_share, self.schedule, steps if steps >= 0 else math.inf))
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}
@@ -176,6 +185,7 @@ class LogisticClassifier(Classifier):
         **options: Any,
     ) -> None:
         super().__init__(Logistic(features, classes, bias, init), classes, **options)
+        hyperparameters.save(self, locals())
         start_at_prior(self.head, classes)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -197,6 +207,7 @@ class SoftmaxClassifier(Classifier):
         **options: Any,
     ) -> None:
         super().__init__(Softmax(features, classes, bias, init), classes, **options)
+        hyperparameters.save(self, locals())
 
     def forward(self, x: Tensor) -> Tensor:
         return self.head(x.flatten(1))
@@ -223,6 +234,7 @@ class MLPClassifier(Classifier):
     ) -> None:
         head = MLP(features, classes, hidden, activation, dropout, batch_norm, bias, init, link)
         super().__init__(head, classes, **options)
+        hyperparameters.save(self, locals())
         start_at_prior(self.head, classes)
 
     def forward(self, x: Tensor) -> Tensor:

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from lightning.pytorch import LightningDataModule, Trainer
+from torch.nn import BatchNorm1d
 
 from losslab.data.augment import Augment
 from losslab.data.batches import Batching, EvaluationBatches, TrainingBatches
@@ -23,7 +24,7 @@ class DataModule(LightningDataModule):
         drop_last: Whether to leave out an epoch's last batch if it is short.
         seed: Decides the order of the batches.
         augment: Random warps of the training pictures.
-        min_batch_size: A last batch with fewer samples is left out. Batch norm needs two on each device.
+        min_batch_size: A last batch with fewer samples is left out.
     """
 
     def __init__(
@@ -67,7 +68,14 @@ class DataModule(LightningDataModule):
         return self.data.classes
 
     def train_dataloader(self) -> TrainingBatches:
-        batching = Batching.of(len(self.data.train), self.batch_size, self.drop_last, self.min_batch_size)
+        shortest = self.min_batch_size
+        if self.trainer and any(
+            isinstance(layer, BatchNorm1d) for layer in self.trainer.lightning_module.modules()
+        ):
+            shortest = max(
+                shortest, 2 * self.trainer.world_size
+            )  # batch norm needs two samples on each device
+        batching = Batching.of(len(self.data.train), self.batch_size, self.drop_last, shortest)
         loader = TrainingBatches(
             self._placed(self.data.train), self.data.encoder, batching, self.seed, self.augment
         )

@@ -28,9 +28,10 @@ class Linear(nn.Linear):
     """`nn.Linear`, which trains by the faster product where there is one."""
 
     def forward(self, input: Tensor) -> Tensor:
-        if _ONEDNN and self.training and input.ndim == 2 and _suits_onednn(self.weight, input.T):
-            return affine(self.weight, input.T, self.bias).T
-        return super().forward(input)
+        if not torch.jit.is_scripting():  # noqa: SIM102  (TorchScript skips only a branch of its own)
+            if _ONEDNN and self.training and input.ndim == 2 and _suits_onednn(self.weight, input.T):
+                return affine(self.weight, input.T, self.bias).T
+        return nn.functional.linear(input, self.weight, self.bias)
 
 
 def _suits_onednn(w: Tensor, x: Tensor) -> bool:

@@ -12,7 +12,7 @@ from losslab.runs.result import RESULT, Result
 from losslab.runs.scores import SCORES
 
 
-def examined(job: Job) -> Result:
+def checked_result(job: Job) -> Result:
     """What is known of the job. Its status is `damaged` if its result or its scores cannot be used."""
     try:
         result = Result.of(job)
@@ -25,16 +25,16 @@ def examined(job: Job) -> Result:
     return result
 
 
-def sound(job: Job) -> bool:
+def is_complete(job: Job) -> bool:
     """Whether the job is finished, with all that later commands need."""
-    result = examined(job)
+    result = checked_result(job)
     return result.status == "diverged" or (result.status == "completed" and intact(job.folder / BEST))
 
 
 def repair(jobs: Iterable[Job]) -> list[str]:
     """Set damaged files aside, so that resuming makes them again. Returns a message for each."""
     messages = []
-    for job in filterfalse(sound, jobs):
+    for job in filterfalse(is_complete, jobs):
         archives = [job.folder / name for name in (SCORES, BEST, LAST)]
         try:
             result = Result.of(job)

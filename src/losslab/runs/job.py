@@ -80,7 +80,7 @@ def varying(jobs: Sequence[Job]) -> list[str]:
     differing = {
         key
         for key in {key for job in jobs for key in job.settings}
-        if any(job.value(key) != jobs[0].value(key) for job in jobs)
+        if len({repr(job.value(key)) for job in jobs}) > 1  # as 1 and 1.0 can mean different things
     }
     keys = differing & {override_key(override) for job in jobs for override in job.overrides}
     # A group's choice explains its keys. The seed explains nothing, or what follows it would be pooled.

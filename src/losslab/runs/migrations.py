@@ -43,7 +43,7 @@ def _job_1(job: Stored) -> None:
     )
     config["loss"].setdefault("class_weight", None)
     if config["data"]["_target_"] == "losslab.data.tables.source.load":
-        config["data"]["group"] = None
+        config["data"] |= {"group": None, "keep": []}
 
 
 def _result_1(result: Stored) -> None:

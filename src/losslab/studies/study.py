@@ -9,7 +9,7 @@ from pathlib import Path
 
 from losslab.evaluation.metrics import METRICS, Answers, gain
 from losslab.evaluation.model import answers_of
-from losslab.runs.damage import examined
+from losslab.runs.damage import checked_result
 from losslab.runs.folders import SweepPlan
 from losslab.runs.job import grouped, varying
 from losslab.runs.result import Result
@@ -120,7 +120,7 @@ class Study:
 
     @classmethod
     def of(cls, planned: SweepPlan, tune: Sequence[str], within: Sequence[str]) -> "Study":
-        runs, varied = [examined(job) for job in planned.jobs], varying(planned.jobs)
+        runs, varied = [checked_result(job) for job in planned.jobs], varying(planned.jobs)
         validated = all("val/acc" in run.metrics for run in runs if run.status == "completed")
         tuned = [key for key in varied if key in tune and key not in within and validated]
         compared = [key for key in varied if key not in (*tuned, "seed")]

@@ -23,7 +23,7 @@ from losslab.config.compose import Composer, choices_of, for_the_task, parse, to
 from losslab.config.hydra_internals import BasicSweeper, Callbacks
 from losslab.config.quoting import FOLDER_KEYS, quote
 from losslab.errors import LosslabError
-from losslab.runs.damage import examined
+from losslab.runs.damage import checked_result
 from losslab.runs.folders import SweepPlan
 from losslab.runs.job import Job, folder_names, override_key
 from losslab.runs.result import Result
@@ -74,7 +74,7 @@ def begin(planned: SweepPlan, line: CommandLine, master: DictConfig) -> None:
         "hydra_context": HydraContext(line.composer.loader, Callbacks(config)),
         "config": config,
     }
-    with _reported(planned), interrupts.immediate(), _outlasting_lost_jobs(master, planned):
+    with _reported(planned), interrupts.immediate(), _tolerating_killed_jobs(master, planned):
         if planned.jobs:
             launcher = Plugins.instance().instantiate_launcher(task_function=task, **setup)
             launcher.launch(
@@ -87,7 +87,7 @@ def begin(planned: SweepPlan, line: CommandLine, master: DictConfig) -> None:
 
 
 @contextmanager
-def _outlasting_lost_jobs(master: DictConfig, planned: SweepPlan) -> Iterator[None]:
+def _tolerating_killed_jobs(master: DictConfig, planned: SweepPlan) -> Iterator[None]:
     """submitit's launcher raises at the first job that was killed, and stops waiting for the others."""
     if "submitit" not in master.hydra.launcher._target_:
         yield
@@ -109,7 +109,7 @@ def _outlasting_lost_jobs(master: DictConfig, planned: SweepPlan) -> Iterator[No
     logs = terminal.short(planned.folder / ".submitit")
     command = terminal.command("train", f"resume={terminal.short(planned.folder)}")
     for job in SweepPlan.read(planned.folder).jobs:
-        if examined(job).status in ("running", "interrupted"):
+        if checked_result(job).status in ("running", "interrupted"):
             record_failure(
                 job, LosslabError(f"It was killed or timed out; see {logs}. Finish with: {command}")
             )

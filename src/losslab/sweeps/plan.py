@@ -40,7 +40,7 @@ def plan(jobs: Sequence[Job], workers: int | str, cohort_size: int, cohort_megab
     def cohort_of(job: Job) -> object:
         return cohort_key(job) if engine_for(job, len(chosen[job.folder].chosen)) == "cohort" else job.folder
 
-    groups = grouped(sorted(jobs, key=_neighbourhood), cohort_of)
+    groups = grouped(sorted(jobs, key=_sort_key), cohort_of)
     cohorts, errors, largest = [], [], 0
     notes = [notice for job in jobs for notice in notices(job, chosen[job.folder])]
     for group in groups:
@@ -73,7 +73,7 @@ def plan(jobs: Sequence[Job], workers: int | str, cohort_size: int, cohort_megab
     return Plan(cohorts, workers, max(1, cores // workers), list(dict.fromkeys(notes)))
 
 
-def _neighbourhood(job: Job) -> tuple[str, ...]:
+def _sort_key(job: Job) -> tuple[str, ...]:
     """Neighbours share their loaded data, and within a cohort the computing of their loss. The rest
     makes the cohorts the same in whatever order the values were typed."""
     return str(job.config["data"]), str(job.config["loss"]), job.text("model.link"), str(job.config)

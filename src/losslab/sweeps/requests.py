@@ -20,7 +20,7 @@ from losslab.runs.status import record_failure, start
 from losslab.sweeps import launching
 
 
-def carry_out(line: CommandLine) -> Path:
+def dispatch(line: CommandLine) -> Path:
     """Returns the run's or the sweep's folder."""
     if folder := resuming.requested_folder(line):
         with _resumable(folder, line):

@@ -1,12 +1,15 @@
 """One job as a LightningModule and a DataModule in a stock Trainer."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
+import torch
 from lightning.pytorch import Callback, Trainer
-from lightning.pytorch.callbacks import ModelSummary, ProgressBar
-from lightning.pytorch.loggers import Logger
+from lightning.pytorch.callbacks import BatchSizeFinder, LearningRateFinder, ModelSummary, ProgressBar
+from lightning.pytorch.loggers import Logger, TensorBoardLogger
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
@@ -17,7 +20,7 @@ from losslab.lit import classifiers, datamodules
 from losslab.runs.folders import LAST
 from losslab.training.checkpoint_io import RunCheckpointIO
 from losslab.training.quiet import quiet
-from losslab.training.recorder import Recorder, blames_a_flag
+from losslab.training.recorder import Recorder, is_misconfiguration
 from losslab.training.strategies import EvenShares, strategy
 
 # Importing Lightning turns this on, for forked processes, which losslab does not use. Without a
@@ -40,9 +43,13 @@ def fit(member: Member, setup: Setup, users_callbacks: Sequence[Callback], logge
     def has(kind: type) -> bool:
         return any(isinstance(callback, kind) for callback in callbacks)
 
+    if has(BatchSizeFinder) or has(LearningRateFinder):
+        raise LosslabError(
+            "A finder would change the job behind its config. Sweep with -m, or use the modules in Python."
+        )
     arguments: dict[str, Any] = setup.trainer | ({"enable_model_summary": True} if has(ModelSummary) else {})
     try:
-        with quiet():
+        with quiet(), _torch_flags_kept():
             trainer = Trainer(
                 **arguments,
                 accelerator=setup.devices.kind,
@@ -52,7 +59,7 @@ def fit(member: Member, setup: Setup, users_callbacks: Sequence[Callback], logge
                 # Without this environment, a Slurm job would be taken for one rank of a larger run.
                 plugins=[LightningEnvironment(), checkpoints],
                 callbacks=[*callbacks, *([EvenShares(setup.batching)] if several else [])],
-                logger=list(loggers) or False,
+                logger=list(loggers) or (bool(users_callbacks) and _for_callbacks(folder)),
                 default_root_dir=folder / "lightning",  # so that nothing there replaces the run's own files
                 enable_progress_bar=has(ProgressBar),
                 use_distributed_sampler=False,
@@ -60,10 +67,15 @@ def fit(member: Member, setup: Setup, users_callbacks: Sequence[Callback], logge
             checkpoints.loops = trainer.fit_loop.state_dict()
             resumed = folder / LAST if member.progress.history else None
             trainer.fit(_classifier(member, setup), datamodule=_data_module(setup), ckpt_path=resumed)
-    except (MisconfigurationException, ValueError) as error:
-        if not blames_a_flag(error):
+    except (MisconfigurationException, ValueError, RuntimeError) as error:
+        if not is_misconfiguration(error):
             raise
         raise LosslabError(f"trainer: {error}") from error
+
+
+def _for_callbacks(folder: Path) -> Logger:
+    """A run's own curves need no logger, but callbacks such as LearningRateMonitor do."""
+    return TensorBoardLogger(folder, "lightning", "", default_hp_metric=False)
 
 
 def _classifier(member: Member, setup: Setup) -> classifiers.Classifier:
@@ -80,6 +92,22 @@ def _classifier(member: Member, setup: Setup) -> classifiers.Classifier:
             classifier.head = member.head  # with the weights that the job's seed gave, or that it has reached
             return classifier
     return classifiers.Classifier(member.head, **options)
+
+
+@contextmanager
+def _torch_flags_kept() -> Iterator[None]:
+    """`deterministic` and `benchmark` are switches of the whole process, which may be a caller's."""
+    on, warns = (
+        torch.are_deterministic_algorithms_enabled(),
+        torch.is_deterministic_algorithms_warn_only_enabled(),
+    )
+    benchmark = torch.backends.cudnn.benchmark
+    try:
+        yield
+    finally:
+        if on != torch.are_deterministic_algorithms_enabled():
+            torch.use_deterministic_algorithms(on, warn_only=warns)
+        torch.backends.cudnn.benchmark = benchmark
 
 
 def _data_module(setup: Setup) -> datamodules.DataModule:

@@ -5,7 +5,7 @@ import io
 import pickle
 import time
 from contextlib import ExitStack, suppress
-from typing import Any, cast
+from typing import Any
 
 import torch
 from lightning.pytorch import LightningModule, Trainer
@@ -19,12 +19,12 @@ from losslab.jobs import display
 from losslab.jobs.devices import seed_epoch
 from losslab.jobs.member import Member
 from losslab.jobs.saving import Saver
-from losslab.lit.classifiers import Classifier
 
 
-def blames_a_flag(error: BaseException) -> bool:
-    """Lightning can judge some of its flags only once it knows the number of batches."""
-    return isinstance(error, MisconfigurationException) or "`val_check_interval`" in str(error)
+def is_misconfiguration(error: BaseException) -> bool:
+    """Lightning can judge some settings only once it knows the batches, or what is logged."""
+    signs = "`val_check_interval`", "Early stopping conditioned on"
+    return isinstance(error, MisconfigurationException) or any(sign in str(error) for sign in signs)
 
 
 class Recorder(Checkpoint):
@@ -61,11 +61,13 @@ class Recorder(Checkpoint):
     def on_train_epoch_start(self, trainer: Trainer, module: LightningModule) -> None:
         seed_epoch(module.device, self.seed, trainer.current_epoch, trainer.global_rank)
         self.norms: list[Tensor] = []
+        self.samples = 0
         if trainer.current_epoch + 1 == trainer.max_epochs:
             self._validate_this_epoch(trainer)
 
     def on_train_batch_start(self, trainer: Trainer, module: LightningModule, batch: Any, index: int) -> None:
         interrupts.check()
+        self.samples += len(batch[1])
 
     def on_before_optimizer_step(
         self, trainer: Trainer, module: LightningModule, optimizer: Optimizer
@@ -84,6 +86,7 @@ class Recorder(Checkpoint):
 
     def on_validation_epoch_start(self, trainer: Trainer, module: LightningModule) -> None:
         self.scored: list[tuple[Tensor, Tensor]] = []
+        self.validated = self.member.weights()  # now, as a callback may have swapped averaged ones in
 
     def on_validation_batch_end(
         self, trainer: Trainer, module: LightningModule, outputs: Any, batch: Any, index: int, loader: int = 0
@@ -95,7 +98,7 @@ class Recorder(Checkpoint):
             return
         z, y = (torch.cat(parts).cpu() for parts in zip(*self.scored, strict=True))
         z = z.to(torch.promote_types(z.dtype, torch.float32))
-        self.member.validated(float(trainer.callback_metrics["val/loss"]), z, y)
+        self.member.validated(float(trainer.callback_metrics["val/loss"]), z, y, self.validated)
         for name, value in self.member.validation.items():  # for loggers, and for callbacks to monitor
             if name not in ("val/loss", "val/acc"):
                 module.log(name, value)
@@ -108,8 +111,7 @@ class Recorder(Checkpoint):
             if name in logged
         }
         if trainer.world_size == 1:  # torchmetrics divides in float32
-            samples = sum(len(y) for *_, y in cast(Classifier, module).steps)
-            record["train/acc"] = round(record["train/acc"] * samples) / samples
+            record["train/acc"] = round(record["train/acc"] * self.samples) / self.samples
         norms = torch.stack(self.norms).cpu().double()
         record["train/grad_norm"] = float(
             norms[norms.isfinite()].mean().nan_to_num()
@@ -136,7 +138,7 @@ class Recorder(Checkpoint):
 
     def on_exception(self, trainer: Trainer, module: LightningModule, exception: BaseException) -> None:
         self.bar.close()
-        if self.saver and not isinstance(exception, OSError) and not blames_a_flag(exception):
+        if self.saver and not isinstance(exception, OSError) and not is_misconfiguration(exception):
             self.saver.save()
 
 

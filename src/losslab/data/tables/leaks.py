@@ -21,37 +21,40 @@ def is_row_number(name: str, cells: Cells) -> bool:
     return len(cells) >= MANY and cells[0] in (0, 1) and bool((np.diff(cells) == 1).all())
 
 
-def is_counter(cells: Cells, y: np.ndarray) -> bool:
+def is_counter(cells: Cells) -> bool:
     """Whole numbers that were handed out and not measured. They follow the order in which the rows were
     collected, and that often follows the class."""
     if isinstance(cells, Texts) or not _whole(numbers := cells[~np.isnan(cells)]) or len(numbers) < MANY:
         return False
-    steps = np.diff(np.sort(numbers))
-    if (repeats := np.count_nonzero(steps == 0)) > len(steps) / 20:
+    values, counts = np.unique(numbers, return_counts=True)
+    repeats = np.sort(counts - 1)[:-1].sum()  # the commonest value may be a code for "missing"
+    if len(values) < max(MANY, 0.8 * len(numbers)):
         return False
     # Measurements that lie as close together would coincide about this often.
-    expected = len(numbers) / 2 * steps[steps > 0].min() / np.median(steps)
-    sorted_by_class = np.count_nonzero(np.diff(y)) == y.max()
-    in_order = len(np.unique(np.sign(np.diff(numbers)))) == 1
-    return bool(expected >= 8 + 5 * repeats or (sorted_by_class and in_order))
+    steps = np.diff(values)
+    expected = len(values) / 2 * np.gcd.reduce(steps.astype(np.int64)) / np.median(steps)
+    in_order = abs(np.sign(np.diff(numbers)).mean()) > 0.95  # which is evidence too
+    return bool(expected >= (3 if in_order else 8) + 5 * repeats)
 
 
 def giveaway(cells: Cells, y: np.ndarray, rows: np.ndarray) -> Literal["subject", "label"] | None:
-    """Whether, among the shuffled `rows`, those with the same value have the same class.
+    """Whether, among the shuffled `rows`, those with the same or the next value have the same class.
 
-    Many values without an order name subjects, such as patients. Few values, or numbers whose
+    Many repeated values without an order name subjects, such as patients. Few values, or numbers whose
     neighbours agree too, may be a real cause, or the label in other words.
     """
     values = numbers_of(cells)
     for part in (rows[:2000], rows):  # a sample clears most columns
-        part = part[~np.isnan(values[part])]
-        if not len(part) or not _whole(values[part]):
+        if not len(part := part[~np.isnan(values[part])]):
             return None
         part = part[values[part].argsort()]
         same, differs = np.diff(values[part]) == 0, np.diff(y[part]) != 0
         by_chance = 1 - np.square(np.bincount(y[part]) / len(part)).sum()  # that two rows differ in class
         exceptions, expected = np.count_nonzero(differs & same), by_chance * same.sum()
-        if exceptions > 10 + 0.1 * expected:
+        separates = differs.sum() <= y.max() + 0.02 * by_chance * len(part)
+        if separates and by_chance * len(part) >= 15 and not isinstance(cells, Texts):
+            return "label"
+        if exceptions > 10 + 0.1 * expected or not _whole(values[part]):
             return None
     if expected < 15 or same.sum() < len(rows) / 3 or exceptions > 0.05 * expected:
         return None

@@ -35,11 +35,15 @@ def load(
     encoding: str = "utf-8",
     decimal: str = "auto",
     group: Name | None = None,
+    keep: Sequence[Name] = (),
     edition: int = EDITION,
 ) -> Dataset:
     """Edition 1 takes the last column for the label, looks for no leak but row numbers, and clips nothing."""
     if Path(path).is_dir():
         raise LosslabError(f"data.path: {path} is a folder. For pictures use data=folder.")
+    drop, categorical, keep = (
+        [names] if isinstance(names, str) else names for names in (drop, categorical, keep)
+    )
     table = open_table(Path(path), encoding, header, edition=edition)
     subject = None if group is None else table.column("data.group", group)
     target, kinds = _roles(table, label, drop, categorical, subject, by_name=edition > 1)
@@ -65,14 +69,18 @@ def load(
     labelled = np.flatnonzero(y >= 0)
     kept: slice | np.ndarray = slice(None) if len(labelled) == len(y) else labelled  # a slice copies nothing
     features = {n: contents.cells[n][kept] for n in kinds if n not in (target, subject, *block)}
-    for name in [n for n in features if len(features) > 1 and leaks.is_row_number(n, contents.cells[n])]:
+    wanted = {table.column("data.keep", name) for name in keep}
+    suspects = [
+        name for name in features if len(features) > 1 and kinds[name] == "either" and name not in wanted
+    ]
+    for name in [name for name in suspects if leaks.is_row_number(name, contents.cells[name])]:
         _leave_out(features, name, "which only numbers the rows", notes)
     groups = None
     if edition > 1 and features:
         subjects = contents.cells[subject][kept] if subject else None
-        groups = _without_leaks(features, kinds, y[kept].numpy(), subjects, notes)
+        groups = _without_leaks(features, suspects, y[kept].numpy(), subjects, notes)
     for name in features:
-        if kinds[name] == "either":
+        if kinds[name] == "either" and name not in wanted:
             _refuse_identifier(path, name, contents.cells[name])
 
     rows = [labelled[part.numpy()] for part in split(y[labelled], groups)]
@@ -135,12 +143,13 @@ def _labels(path: str, target: str, contents: Contents, notes: list[str]) -> tup
 
 def _without_leaks(
     features: dict[str, Cells],
-    kinds: dict[str, Kind],
+    suspects: list[str],
     y: np.ndarray,
     subjects: Cells | None,
     notes: list[str],
 ) -> np.ndarray | None:
-    """Take counters and subjects' names out of `features`. Returns the groups that no split may divide."""
+    """Take the counters and subjects among the `suspects` out of `features`. Returns the groups of rows
+    that no split may divide."""
 
     def originals() -> np.ndarray:
         columns = [leaks.numbers_of(cells) for cells in features.values()]
@@ -149,18 +158,18 @@ def _without_leaks(
     firsts, before = originals(), len(features)
     distinct = np.unique(firsts)
     every = slice(None) if len(distinct) == len(y) else distinct
-    for name in list(features):
-        if len(features) > 1 and leaks.is_counter(features[name][every], y[every]):
+    for name in suspects:
+        if name in features and len(features) > 1 and leaks.is_counter(features[name][every]):
             _leave_out(features, name, "which only numbers the rows", notes)
     firsts = originals() if len(features) < before else firsts
 
     shuffled = np.random.RandomState(0).permutation(np.unique(firsts))
-    for name in [name for name in features if kinds[name] == "either" and len(features) > 1]:
+    for name in [name for name in suspects if name in features and len(features) > 1]:
         found = leaks.giveaway(features[name], y, shuffled)
         if found == "subject" and subjects is None:
             subjects = features[name]
             why = f"which gives the label away. Its rows stay together, as with data.group={name}"
-            _leave_out(features, name, f"{why}; data.categorical=[{name}] makes it a feature", notes)
+            _leave_out(features, name, why, notes)
         elif found == "label":
             notes.append(f"Column '{name}' alone gives the label away. If that is a leak, use data.drop.")
     groups = repeats.as_groups(firsts, "rows", notes)
@@ -169,7 +178,7 @@ def _without_leaks(
 
 def _leave_out(features: dict[str, Cells], name: str, why: str, notes: list[str]) -> None:
     del features[name]
-    notes.append(f"Left out column '{name}', {why}.")
+    notes.append(f"Left out column '{name}', {why}. data.keep=[{name}] keeps it.")
 
 
 def _fitted(features: dict[str, Cells], train: np.ndarray, clip: bool, notes: list[str]) -> list[Column]:

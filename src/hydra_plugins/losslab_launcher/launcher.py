@@ -10,6 +10,8 @@ from omegaconf import DictConfig
 
 
 class CohortLauncher(Launcher):
+    """Hands a sweeper's jobs to losslab's workers."""
+
     def __init__(self, **options: Any) -> None:
         self.options = options
 

@@ -30,6 +30,8 @@ from losslab.config.rules import (
 
 @dataclass(frozen=True)
 class Key:
+    """What a key may be set to, and what it does."""
+
     rule: Rule
     meaning: str
 

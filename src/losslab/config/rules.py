@@ -9,6 +9,8 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Rule:
+    """A test of a value, and the words for what passes it."""
+
     wanted: str
     allows: Callable[[Any], object]
     options: tuple[str, ...] = ()

@@ -19,6 +19,8 @@ from losslab.errors import LosslabError
 
 @dataclass(frozen=True)
 class Archive:
+    """One published file, and the files that it unpacks to."""
+
     name: str
     md5: str
     members: Sequence[str]
@@ -26,6 +28,8 @@ class Archive:
 
 @dataclass(frozen=True)
 class Publication:
+    """Where a picture set is published."""
+
     name: str
     mirrors: Sequence[str]
     archives: Sequence[Archive]

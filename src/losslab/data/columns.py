@@ -87,6 +87,8 @@ def _fences(numbers: np.ndarray) -> tuple[float, float]:
 
 @dataclass(frozen=True)
 class Columns:
+    """A table's fitted preprocessing, and what is needed to read another table like it."""
+
     columns: list[Column]
     label: str = "label"
     layout: list[str] = field(default_factory=list)  # all of the source's columns, in order

@@ -23,6 +23,8 @@ Encoder = Pixels | Columns
 
 @dataclass(frozen=True)
 class Split:
+    """The training, validation or test samples."""
+
     x: Tensor  # pictures as bytes [samples, channels, height, width], or floats [samples, features]
     y: Tensor  # class indices [samples]
     rows: Tensor  # each sample's place in its source

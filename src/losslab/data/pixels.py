@@ -10,6 +10,8 @@ from torch import Tensor
 
 @dataclass(frozen=True)
 class Pixels:
+    """A picture set's fitted preprocessing."""
+
     shape: tuple[int, int, int]  # channels, height, width
     mean: tuple[float, ...] = (0.0,)  # for each channel, of pixels in [0, 1]
     std: tuple[float, ...] = (1.0,)

@@ -25,6 +25,8 @@ _TABLES = (".csv", ".tsv", ".txt", ".parquet", ".pq", ".xlsx")
 
 @dataclass(frozen=True)
 class Inputs:
+    """Samples that are ready for a model, and what there is to say about them."""
+
     names: list[str] | list[int]  # paths, or row numbers from 1
     x: Tensor
     # For a picture that is not one sample, its place and its rows of x: none if it is blank, or its digits.

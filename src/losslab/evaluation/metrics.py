@@ -104,6 +104,8 @@ def _share_below(ordered: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Metric:
+    """A measure, and how to read it."""
+
     title: str
     shares: Callable[[Answers], np.ndarray]
     is_score: bool = True  # from 0 to 1, and higher is better; otherwise an error, and lower is better

@@ -17,6 +17,8 @@ BLANK = "blank"
 
 @dataclass(frozen=True)
 class Predictions:
+    """What `Run.predict` returns: one entry for each input in each field."""
+
     input: list[str] | list[int]  # paths, or row numbers from 1
     prediction: list[str]  # classes as the user named them, a number of several digits, or "blank"
     confidence: np.ndarray  # the probability of the prediction

@@ -17,6 +17,8 @@ ENOUGH, ENOUGH_OF_A_CLASS = 5000, 500
 
 @dataclass(frozen=True)
 class Ranking:
+    """An order of epochs."""
+
     keys: tuple[str, ...]  # of the history: the first decides, and the others break ties
 
     def merit(self, record: Mapping[str, float]) -> tuple[float, ...]:
@@ -40,6 +42,8 @@ def ranking(monitor: str, metric: str, counts: np.ndarray, weighted: bool, conve
 
 @dataclass(frozen=True)
 class Selection:
+    """A job's metric, and its rules for the best epoch and for stopping."""
+
     metric: str
     keeping: Ranking
     stopping: Ranking  # the same, except in a run of edition 1

@@ -18,6 +18,8 @@ _PRECISIONS = {"32": "32-true", "64": "64-true", "16": "16-mixed", "bf16": "bf16
 
 @dataclass(frozen=True)
 class Devices:
+    """Where, and in what precision, a job trains."""
+
     kind: str
     chosen: Sequence[torch.device]
     precision: str

@@ -19,6 +19,8 @@ State = dict[str, Any]  # an optimiser's, for one parameter
 
 @dataclass
 class Member:
+    """An engine trains its `head`, and reports each validation and each epoch's end to it."""
+
     result: Result
     spec: ModelSpec
     head: nn.Module

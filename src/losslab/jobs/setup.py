@@ -14,6 +14,8 @@ from losslab.models.schedules import Schedule
 
 @dataclass(frozen=True)
 class Setup:
+    """The data, the batches, the optimiser and the device."""
+
     source: Source
     data: Dataset
     batching: Batching

@@ -15,6 +15,8 @@ CLASSES = -2  # the axis of the classes
 
 
 class Link(ABC):
+    """A new link defines `p`, and the logarithms too where it has safer formulas for them."""
+
     @abstractmethod
     def p(self, z: Tensor) -> Tensor: ...
 
@@ -31,11 +33,15 @@ class Link(ABC):
 
 
 class Identity(Link):
+    """p = z"""
+
     def p(self, z: Tensor) -> Tensor:
         return z
 
 
 class Sigmoid(Link):
+    """p = 1 / (1 + exp(−z)), for each output by itself"""
+
     def p(self, z: Tensor) -> Tensor:
         return z.sigmoid()
 
@@ -52,6 +58,8 @@ class Sigmoid(Link):
 
 
 class Softmax(Link):
+    """p = exp(z) / Σ exp(z)"""
+
     def p(self, z: Tensor) -> Tensor:
         return z.softmax(CLASSES)
 

@@ -38,6 +38,8 @@ class Loss(ABC):
 
 
 class SquaredError(Loss):
+    """Σ (p − t)²"""
+
     per_output = True
 
     def terms(self, z: Tensor, t: Tensor, link: Link) -> Tensor:
@@ -45,6 +47,8 @@ class SquaredError(Loss):
 
 
 class BinaryCrossEntropy(Loss):
+    """−Σ [t log p + (1 − t) log(1 − p)]"""
+
     per_output = True
 
     def terms(self, z: Tensor, t: Tensor, link: Link) -> Tensor:
@@ -52,11 +56,15 @@ class BinaryCrossEntropy(Loss):
 
 
 class CrossEntropy(Loss):
+    """−log of the true class's probability"""
+
     def terms(self, z: Tensor, t: Tensor, link: Link) -> Tensor:
         return -t * link.log_probabilities(z)
 
 
 class Hinge(Loss):
+    """Σ max(0, z − z_true + 1), over the wrong classes"""
+
     def terms(self, z: Tensor, t: Tensor, link: Link) -> Tensor:
         z_true = (t * z).sum(CLASSES, keepdim=True)
         return (1 - t) * torch.relu(z - z_true + 1)

@@ -19,6 +19,8 @@ Shares = Mapping[int, np.ndarray]  # for each seed, each test sample's share of 
 
 @dataclass(frozen=True)
 class Estimate:
+    """A mean and its interval."""
+
     mean: float
     margin: float  # half the 95% interval; NaN from a single value
 

@@ -61,6 +61,8 @@ class Setting:
 
 @dataclass(frozen=True)
 class Pair:
+    """Two settings, and whether they differ beyond noise."""
+
     first: Setting
     second: Setting
     difference: Difference
@@ -109,6 +111,8 @@ class Panel:
 
 @dataclass(frozen=True)
 class Study:
+    """All that a report shows."""
+
     folder: Path
     runs: list[Result]
     varied: list[str]

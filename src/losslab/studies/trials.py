@@ -19,6 +19,8 @@ class NoBestRun(Exception):
 
 @dataclass(frozen=True)
 class Trial:
+    """One value of each varied key, over its seeds."""
+
     runs: list[Result]
 
     @property

@@ -31,6 +31,8 @@ Kind = Literal["number", "text", "label", "either"]
 
 @dataclass(frozen=True)
 class Contents:
+    """The columns that were read."""
+
     cells: dict[str, Cells]
     rows: np.ndarray  # each row's number in the source
     spellings: dict[str, str]  # of each label, as it first appears

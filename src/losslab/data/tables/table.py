@@ -31,6 +31,8 @@ Batches = Iterator[tuple[pa.RecordBatch, np.ndarray]]
 
 @dataclass(frozen=True)
 class Table:
+    """Named columns, whatever format they come from."""
+
     source: str
     names: list[str]
     batches: Callable[[], Batches] = field(repr=False)

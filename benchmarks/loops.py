@@ -23,7 +23,7 @@ def network(widths):
 
 
 def mnist(transform=None):
-    root, _ = unpacked(image_sets.publication("mnist", None), image_sets.BUNDLED)
+    root, _ = unpacked(image_sets.PUBLICATIONS["mnist"], image_sets.BUNDLED)
     return datasets.MNIST(root, transform=transform)
 
 

@@ -64,8 +64,9 @@ augment:
   smoothness: 4.0
   fade: 0.0
 
-# How a sweep is read. Seeds are always repeats.
+# How a sweep is run and read. Seeds are always repeats.
 compare:
+  search: grid
   tune: [optimizer.lr]
   within: []
 

@@ -21,9 +21,11 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 import losslab
+from losslab.cohorts.optimizer import StackOptimizer
 from losslab.config import build
 from losslab.data.batches import TrainingBatches
 from losslab.jobs.devices import Devices
+from losslab.lit.classifiers import Classifier
 
 backend_registration._setup_privateuseone_for_python_backend("pretend")
 DEVICE, aten = torch.device("pretend", 0), torch.ops.aten
@@ -121,6 +123,24 @@ def count_step(optimizer, *_):
     watched = False if report["steps"] % STEPS == 0 else watched
 
 
+def unwatched_at_first(log):
+    """Lightning moves its sums to the device when a name is first logged, which is once in a run."""
+    seen = weakref.WeakKeyDictionary()
+
+    def logged(module, name, *arguments, **keywords):
+        global watched
+        before, watched = watched, watched and name in seen.get(module, ())
+        log(module, name, *arguments, **keywords)
+        seen.setdefault(module, set()).add(name)
+        watched = before
+
+    return logged
+
+
+def counted(step):
+    return lambda optimizer: (step(optimizer), count_step(optimizer))
+
+
 STEPS = 4  # in an epoch, which the caller sees to
 
 if __name__ == "__main__":
@@ -133,6 +153,9 @@ if __name__ == "__main__":
     with ExitStack() as stack:
         for context in [
             mock.patch.object(build, "devices", lambda job, worker=0: Devices("cpu", [DEVICE], "32-true")),
+            mock.patch.object(StackOptimizer, "step", counted(StackOptimizer.step)),
+            mock.patch.object(Classifier, "log", unwatched_at_first(Classifier.log)),
+            mock.patch("torch.inference_mode", torch.no_grad),  # which a tensor subclass cannot follow
             mock.patch.object(CPUAccelerator, "setup_device"),
             mock.patch.object(TrainingBatches, "__iter__", watching(TrainingBatches.__iter__)),
             mock.patch("torch.optim.Optimizer._accelerator_graph_capture_health_check", create=True),

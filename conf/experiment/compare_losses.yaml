@@ -4,6 +4,9 @@
 defaults:
   - override /model: softmax
 
+compare:
+  search: staged
+
 hydra:
   mode: MULTIRUN
   sweeper:

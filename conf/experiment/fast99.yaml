@@ -1,6 +1,7 @@
 # @package _global_
 # python -m src.train experiment=fast99
 # An MLP at 99.0% test accuracy or more, in a few seconds on two cores.
+engine: cohort # importing Lightning would take longer than the training
 model: {batch_norm: true, activation: gelu}
 loss: {label_smoothing: 0.1}
 optimizer: {lr: 7e-3}

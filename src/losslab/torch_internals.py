@@ -1,9 +1,17 @@
-"""torch's private names that losslab uses. Each has a fallback, and a test that fails when it moves."""
+"""torch's private names that losslab uses. Each has a test that fails when it moves."""
 
 from collections.abc import Callable
 
 import torch
 from torch import Tensor
+
+# The kernels of the stock optimisers under `fused=True`. Making one of those imports torch's compiler, which
+# takes a second, and its `step` costs more than all else in a small model's step.
+FUSED_KERNELS = {"AdamW": "_fused_adamw_", "Adam": "_fused_adam_", "SGD": "_fused_sgd_"}
+
+
+def fused_kernel(optimizer: str) -> Callable[..., None]:
+    return getattr(torch, FUSED_KERNELS[optimizer])
 
 
 def cpu_has_bfloat16() -> bool:

@@ -1,6 +1,8 @@
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import torch
@@ -9,11 +11,13 @@ from torch import nn
 
 from commands import ROOT, TINY, call, execute, interrupted, result, rows, same_weights, untimed
 from losslab import torch_internals
-from losslab.cohorts.stack import Stack
+from losslab.cohorts.means import _hits
+from losslab.cohorts.stack import Chain
 from losslab.config.compose import Composer
 from losslab.models import matmul
-from losslab.models.heads import MLP
+from losslab.models.heads import ACTIVATIONS, MLP
 from losslab.models.losses import CrossEntropy
+from losslab.models.optimizers import OPTIMIZERS
 from losslab.sweeps.plan import plan
 
 FIFTY_STEPS = (
@@ -122,7 +126,8 @@ def test_an_edit_takes_effect_in_both_engines(train, monkeypatch, capsys, edit):
     assert abs(after.history[-1]["train/loss"] - before.history[-1]["train/loss"]) > 1e-3
     assert_same_run(sweep / "loss-ce", after.folder, 1e-9)
     assert after.metrics["val/acc"] == after.history[after.metrics["epoch"]]["val/acc"]
-    assert ("one by one" in capsys.readouterr().out) == edit.startswith("forward")
+    said = capsys.readouterr().out
+    assert ("one by one" in said, "autograd is used" in said) == (edit != "terms", edit == "terms")
 
 
 @pytest.mark.parametrize("members", [1, 3])
@@ -133,33 +138,73 @@ def test_a_stack_gives_each_heads_own_scores_and_gradients(members, bias, batch,
     monkeypatch.setattr(matmul, "_ONEDNN", onednn)
     torch.manual_seed(0)
     heads, x = [MLP(200, 7, [400, 350], "tanh", bias=bias) for _ in range(members)], torch.randn(batch, 200)
-    stack = Stack(heads, torch.device("cpu"), torch.float32)
-    together, trained = stack(x), heads[0](x)
-    apart = torch.stack([head.eval()(x).T for head in heads])  # by torch's own products
-    torch.testing.assert_close(trained.T, apart[0])
-    torch.testing.assert_close(together, apart)
-    (together.square().mean() + apart.square().mean()).backward()
-    for name, tensor in stack.parameters.items():
-        torch.testing.assert_close(
-            tensor.grad, torch.stack([head.get_parameter(name).grad for head in heads])
-        )
-    assert stack.chain
+    assert_stack_follows_autograd(heads, x, torch.float32)
 
 
-def test_a_sweep_on_this_engine_does_without_lightning(tmp_path):
-    line = [
-        sys.executable,
-        "-X",
-        "importtime",
-        "-m",
-        "src.train",
-        "-m",
-        *TINY,
-        "loss=ce,mse",
-        f"hydra.run.dir={tmp_path}/s",
-    ]
-    done = subprocess.run(line, cwd=ROOT, capture_output=True, text=True)
-    assert done.returncode == 0 and " losslab.cohorts.loop" in done.stderr and " lightning" not in done.stderr
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+@pytest.mark.parametrize("batch_norm", [False, True])
+@pytest.mark.parametrize("shape", [(5, 6), (40, 6), (3, 5, 6), (3, 40, 6)])  # shared batches, and own ones
+def test_each_layers_backward_pass_is_autograds(activation, batch_norm, shape):
+    torch.manual_seed(0)
+    heads = [MLP(6, 4, [9, 8], activation, batch_norm=batch_norm) for _ in range(3)]
+    assert_stack_follows_autograd(heads, torch.randn(shape, dtype=torch.float64), torch.float64)
+
+
+def assert_stack_follows_autograd(heads, x, dtype):
+    stack = Chain(heads, torch.device("cpu"), dtype, x.size(-2))
+    with torch.no_grad():
+        together = stack.forward(x, training=True)
+        stack.backward(2 * together / together.numel())
+    inputs = x.expand(len(heads), -1, -1)
+    for plain in (False, True):  # through the head's own products, and through torch's
+        with mock.patch.object(matmul, "_ONEDNN", None) if plain else nullcontext():
+            apart = torch.stack([head.train()(own).T for head, own in zip(heads, inputs, strict=True)])
+        torch.testing.assert_close(together, apart)
+        for name, gradient in stack.gradients.items():
+            parameters = [head.get_parameter(name) for head in heads]
+            expected = torch.autograd.grad(apart.square().mean(), parameters, retain_graph=True)
+            torch.testing.assert_close(gradient, torch.stack(expected))
+
+
+def test_the_fused_kernels_are_where_they_were():
+    assert all(callable(torch_internals.fused_kernel(kind.__name__)) for kind in OPTIMIZERS.values())
+
+
+@pytest.mark.parametrize(
+    "arguments", ["model=logistic penalty=l1", "model.hidden=[7] model.batch_norm=true model.bias=false"]
+)
+def test_small_jobs_of_other_seeds_and_splits_share_a_cohort(train, arguments):
+    shared = (*FIFTY_STEPS, *arguments.split(), "loss.class_weight=[1,2]", "data.label_noise=0.1")
+    grid = ("seed=0,1", "data.split_seed=0,1", "loss=bce,hinge", "hydra.launcher.workers=1")
+    sweep = train("-m", *shared, *grid).folder.parent
+    for split, loss, seed in [(0, "bce", 1), (1, "hinge", 0), (1, "bce", 1)]:
+        member = sweep / f"data.split_seed-{split}_loss-{loss}_seed-{seed}"
+        alone = train(*shared, f"data.split_seed={split}", f"loss={loss}", f"seed={seed}")
+        assert result(member)["environment"]["cohort"] == 8
+        assert_same_run(member, alone.folder, 1e-9)
+        assert result(member)["metrics"] == pytest.approx(alone.metrics, abs=1e-5)
+
+
+@pytest.mark.parametrize("edited", [False, True])
+def test_each_seed_draws_its_own_random_numbers(train, monkeypatch, edited):
+    if edited:
+        monkeypatch.setattr(*EDITS["forward in training"])
+    shared = (*FIFTY_STEPS, "model.hidden=[8]", f"model.dropout={0 if edited else 0.3}")
+    sweep = train("-m", *shared, "seed=0,1", "hydra.launcher.workers=1").folder.parent
+    assert_same_run(sweep / "seed-1", train(*shared, "seed=1").folder, 1e-9)
+
+
+def test_tied_scores_count_as_the_first_of_their_classes():
+    z, y = torch.randint(3, (4, 5, 200)).float(), torch.randint(5, (200,))
+    assert torch.equal(_hits(z, y), z.argmax(1) == y)
+
+
+def test_a_sweep_on_this_engine_does_without_lightning_and_the_compiler(tmp_path):
+    sweep = ("-m", "data.train_size=200", "trainer.max_epochs=1", "loss=ce,mse", "optimizer=adamw,sgd")
+    line = [sys.executable, "-X", "importtime", "-m", "src.train", *sweep, f"hydra.run.dir={tmp_path}/s"]
+    done = subprocess.run([*line, "figures=false"], cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0 and " losslab.cohorts.loop" in done.stderr
+    assert " lightning" not in done.stderr and " torch._dynamo" not in done.stderr
 
 
 def test_a_diverging_member_disturbs_no_other_and_is_a_finding(train, capsys):

@@ -7,14 +7,15 @@ import pickle
 import socket
 import tarfile
 import threading
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from torchvision import datasets
 
 from losslab.data import download, image_sets
+from losslab.data.publications import PUBLICATIONS
 from losslab.data.splits import Splitter
 from losslab.errors import LosslabError
 from samples import mnist_test_set
@@ -35,14 +36,15 @@ def empty_cache(tmp_path, monkeypatch):
 @pytest.fixture
 def published(tmp_path, monkeypatch):
     """A folder of tiny files that pass for KMNIST's."""
-    folder, resources = tmp_path / "published", []
+    folder, archives = tmp_path / "published", []
     folder.mkdir()
-    for name, _ in datasets.KMNIST.resources:
+    for archive in PUBLICATIONS["kmnist"].archives:
+        name = archive.name
         values = np.arange(20 * 784).reshape(20, 28, 28) if "images" in name else np.arange(20) % 10
         header = bytes([0, 0, 8, values.ndim]) + np.array(values.shape, ">i4").tobytes()
         (folder / name).write_bytes(gzip.compress(header + values.astype(np.uint8).tobytes()))
-        resources.append((name, hashlib.md5((folder / name).read_bytes()).hexdigest()))
-    monkeypatch.setattr(datasets.KMNIST, "resources", resources)
+        archives.append(replace(archive, md5=hashlib.md5((folder / name).read_bytes()).hexdigest()))
+    monkeypatch.setitem(PUBLICATIONS, "kmnist", replace(PUBLICATIONS["kmnist"], archives=archives))
     return folder
 
 
@@ -111,15 +113,15 @@ def test_a_silent_server_times_out(empty_cache, monkeypatch):
 def test_cifar_is_unpacked_in_colour(empty_cache, tmp_path, monkeypatch, train):
     red = np.tile(np.repeat(np.uint8([200, 10, 0]), 1024), (10, 1))
     batch = pickle.dumps({"data": red, "labels": list(range(10))})
-    meta = pickle.dumps({"label_names": list("abcdefghij")})
     with tarfile.open(tmp_path / "cifar-10-python.tar.gz", "w:gz") as tar:
-        for name, content in {"data_batch_1": batch, "test_batch": batch, "batches.meta": meta}.items():
+        for name in image_sets.CIFAR_MEMBERS:
             member = tarfile.TarInfo(f"cifar-10-batches-py/{name}")
-            member.size = len(content)
-            tar.addfile(member, io.BytesIO(content))
-    monkeypatch.setattr(datasets.CIFAR10, "train_list", [["data_batch_1", hashlib.md5(batch).hexdigest()]])
-    monkeypatch.setattr(datasets.CIFAR10, "test_list", [["test_batch", hashlib.md5(batch).hexdigest()]])
-    monkeypatch.setitem(datasets.CIFAR10.meta, "md5", hashlib.md5(meta).hexdigest())
+            member.size = len(batch)
+            tar.addfile(member, io.BytesIO(batch))
+    with pytest.raises(LosslabError, match="are not cifar10"):  # only the published bytes are unpickled
+        load("cifar10", tmp_path)
+    for name in image_sets.CIFAR_MEMBERS:
+        monkeypatch.setitem(image_sets.CIFAR_MEMBERS, name, hashlib.md5(batch).hexdigest())
     assert load("cifar10", tmp_path).train.x[0, :, 5, 5].tolist() == [200, 10, 0]
     run = train(
         "data=cifar10",

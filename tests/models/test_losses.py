@@ -6,6 +6,7 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
+from losslab.models.criterion import Criterion
 from losslab.models.links import LINKS, predicted
 from losslab.models.losses import BinaryCrossEntropy, CrossEntropy, Hinge, SquaredError, one_hot
 
@@ -53,6 +54,38 @@ def test_value_and_gradient_follow_the_formula(loss, link, seed, classes, smooth
     z, y = draw(classes, seed=seed)
     smoothing = 0 if loss == "hinge" else smoothing
     assert_same_with_gradient(ours(loss, link, z, y, smoothing), formula(loss, link, z, y, smoothing), z)
+
+
+@pytest.mark.parametrize(("loss", "link"), PAIRINGS)
+@pytest.mark.parametrize("outputs", [1, 2, 7])
+@pytest.mark.parametrize("scale", [0, 1e-3, 3, 30, 1e4])
+def test_the_stated_gradient_is_autograds(loss, link, outputs, scale):
+    if outputs == 1 and link != "sigmoid":
+        outputs = 3
+    z, y = draw(outputs, batch=200, scale=scale)
+    z, t = z.detach().float().double().T.requires_grad_(), one_hot(y, max(outputs, 2), torch.float64)
+    for smoothing in (0, 0.1)[: 1 + (loss != "hinge")]:
+        stated = LOSSES[loss](smoothing)
+        (expected,) = torch.autograd.grad(stated(z, t, LINKS[link]).sum(), z)
+        for dtype, tolerance in [(torch.float64, 1e-11), (torch.float32, 1e-5)]:
+            found = stated.backward(z.detach().to(dtype), t.to(dtype), LINKS[link])
+            torch.testing.assert_close(found.double(), expected, rtol=tolerance, atol=tolerance)
+
+
+def test_a_gradient_counts_only_for_the_terms_that_it_was_written_for():
+    class Renamed(CrossEntropy):
+        pass
+
+    class Changed(CrossEntropy):
+        def terms(self, z, t, link):
+            return super().terms(z, t, link).clamp(max=50)
+
+    class Wrong(Changed):
+        gradient = CrossEntropy.gradient
+
+    renamed, changed, wrong = (Criterion(kind(), "softmax", None, "") for kind in (Renamed, Changed, Wrong))
+    assert renamed.states_gradient and renamed.gradient_is_right(3, 3) and not changed.states_gradient
+    assert wrong.states_gradient and not wrong.gradient_is_right(3, 3)
 
 
 def test_losses_equal_pytorchs_own():

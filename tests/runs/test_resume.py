@@ -53,7 +53,8 @@ def test_a_resumed_run_ends_as_an_uninterrupted_one(train, arguments, capsys):
 
 @pytest.mark.parametrize("out_of_step", [False, True])
 def test_a_resumed_sweep_ends_as_an_uninterrupted_one(train, out_of_step):
-    arguments = ("-m", *TINY, "trainer.max_epochs=4", "loss=ce,hinge", "optimizer.lr=0.01,1e37", "seed=0,1")
+    arguments = ("-m", *TINY, "trainer.max_epochs=4", "loss=ce,hinge", "optimizer.lr=0.01,1e37", "seed=0,1,2")
+    arguments += ("hydra.launcher.cohort_size=8",)
     whole = train(*arguments).folder.parent
     interrupted(1, *arguments, "hydra.sweep.dir=sweep")
     assert call("report", "run=sweep") == 0 and "pending" in {row["status"] for row in rows("sweep/runs.csv")}

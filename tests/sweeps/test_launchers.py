@@ -101,7 +101,7 @@ def test_a_killed_submitit_job_is_named_and_a_requeued_one_goes_on(train, tmp_pa
     assert [row["status"] for row in rows("s/runs.csv")] == ["failed", "completed"] and Path(
         "SIGUSR2"
     ).exists()
-    same_weights("s/loss.signal-SIGUSR2", train(*TINY, "engine=cohort").folder)
+    same_weights("s/loss.signal-SIGUSR2", train(*TINY, "engine=cohort").folder, tolerance=1e-6)
 
 
 SLURM_CONF = """

@@ -1,14 +1,15 @@
-"""One stock optimiser for a whole stack, with a group for each distinct rate and decay."""
+"""A stock optimiser's update for a whole stack, with one call for each distinct rate and decay."""
 
-import copy
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import groupby
+from typing import Any
 
 import torch
 
+from losslab import torch_internals
 from losslab.cohorts.stack import Stack
 from losslab.jobs.member import Member, State
-from losslab.models.optimizers import MakeOptimizer
 
 
 def step_sizes(member: Member) -> tuple[float, float]:
@@ -18,46 +19,53 @@ def step_sizes(member: Member) -> tuple[float, float]:
 class StackOptimizer:
     """The members must be sorted by their `step_sizes`, so that each group is a slice of the stack."""
 
-    def __init__(self, stack: Stack, members: Sequence[Member], make: MakeOptimizer) -> None:
-        self.groups = [list(group) for _, group in groupby(members, step_sizes)]
-        self.tensors, self.sizes = list(stack.parameters.values()), [len(group) for group in self.groups]
-        self.slices = [tensor.detach().split(self.sizes) for tensor in self.tensors]
-        settings = [
-            dict(zip(("lr", "weight_decay"), step_sizes(group[0]), strict=True), params=list(slices))
-            for group, slices in zip(self.groups, zip(*self.slices, strict=True), strict=True)
-        ]
-        self.optimizer = make(settings, lr=members[0].lr)
-        saved = [
-            _joined(states)
-            for group in self.groups
-            for states in zip(*(member.progress.optimizer for member in group), strict=True)
-        ]
-        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": dict(enumerate(saved))})
+    def __init__(self, stack: Stack, members: Sequence[Member], steps: int) -> None:
+        """`steps` have been taken already."""
+        make: Any = members[0].setup.optimizer
+        name, settings = make.func.__name__, make.keywords
+        self.adam = name != "SGD"
+        if self.adam:
+            options = {key: settings[key] for key in ("eps", "amsgrad")}
+            options["beta1"], options["beta2"] = settings["betas"]
+            slots = {"exp_avg": True, "exp_avg_sq": True, "max_exp_avg_sq": settings["amsgrad"]}
+        else:
+            options = {key: settings[key] for key in ("momentum", "dampening", "nesterov")}
+            options["is_first_step"] = steps == 0
+            slots = {"momentum_buffer": settings["momentum"] != 0}
+        self.update = partial(torch_internals.fused_kernel(name), maximize=False, **options)
 
-    def step(self, share: float) -> None:
-        """At this share of each member's full rate."""
-        for tensor, slices in zip(self.tensors, self.slices, strict=True):
-            if tensor.grad is not None:
-                for part, gradient in zip(slices, tensor.grad.split(self.sizes), strict=True):
-                    part.grad = gradient
-                tensor.grad = None
-        for settings, group in zip(self.optimizer.param_groups, self.groups, strict=True):
-            settings["lr"] = group[0].lr * share
-        self.optimizer.step()
+        parameters = list(stack.parameters.values())
+        self.state = {slot: [torch.zeros_like(p) for p in parameters] for slot in slots if slots[slot]}
+        for i, member in enumerate(members):
+            for slot, tensors in self.state.items():
+                for tensor, saved in zip(tensors, member.progress.optimizer, strict=False):
+                    tensor[i] = saved.get(slot, 0)
+        self.members, self.parameters = len(members), len(parameters)
+        self.count = parameters[0].new_full((), steps, dtype=torch.float32)  # Adam reads it on the device
+
+        lists = [parameters, list(stack.gradients.values()), *(self.state.get(slot, []) for slot in slots)]
+        self.groups, start = [], 0
+        for (lr, decay), group in groupby(members, step_sizes):
+            part = slice(start, start := start + len(list(group)))
+            arguments = [[tensor[part] for tensor in tensors] for tensors in lists]
+            self.groups.append((lr, decay, arguments + [[self.count] * len(parameters)] * self.adam))
+
+    def set_rates(self, share: float) -> None:
+        """To this share of each member's full rate."""
+        self.rates = [lr * share for lr, _, _ in self.groups]
+
+    def step(self) -> None:
+        self.count.add_(1)
+        for rate, (_, decay, arguments) in zip(self.rates, self.groups, strict=True):
+            self.update(*arguments, lr=rate, weight_decay=decay)
+        if not self.adam:
+            self.update.keywords["is_first_step"] = False
 
     def states(self) -> Iterator[list[State]]:
         """For each member, a state for each parameter, as its own optimiser would have it."""
-        for settings, size in zip(self.optimizer.param_groups, self.sizes, strict=True):
-            states = [self.optimizer.state.get(part, {}) for part in settings["params"]]
-            for i in range(size):
-                yield [
-                    {key: value if key == "step" else value[i] for key, value in s.items()} for s in states
-                ]
-
-
-def _joined(states: Sequence[State]) -> State:
-    """A member that has stopped no longer counts its steps, so the highest count holds."""
-    return {
-        key: copy.deepcopy((max if key == "step" else torch.stack)([state[key] for state in states]))
-        for key in states[0]
-    }
+        count = {"step": self.count.cpu()} if self.adam else {}
+        for i in range(self.members):
+            yield [
+                count | {slot: tensors[p][i] for slot, tensors in self.state.items()}
+                for p in range(self.parameters)
+            ]

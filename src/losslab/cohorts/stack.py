@@ -1,16 +1,13 @@
 """Several heads of one shape as one model: a step is a few large operations, however many they are."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, fx, nn
 
+from losslab.cohorts.layers import LAYERS
 from losslab.jobs.devices import generators_kept
-from losslab.models.matmul import Linear, affine
-
-_ELEMENTWISE = (nn.ReLU, nn.LeakyReLU, nn.GELU, nn.SiLU, nn.Tanh, nn.Sigmoid)
 
 
 class _LayerTracer(fx.Tracer):
@@ -21,10 +18,10 @@ class _LayerTracer(fx.Tracer):
 def is_chain(head: nn.Module) -> bool:
     """Whether the head's real `forward` does nothing but call its layers in turn, all of kinds known here.
     Someone may have edited it, and a traced graph shows even an edit that the first batch would not."""
-    if not all(
-        type(layer) in (Linear, nn.Linear, nn.BatchNorm1d, nn.Dropout, *_ELEMENTWISE)
-        for layer in head.children()
-    ):
+    layers = list(head.children())
+    if not all(type(layer) in LAYERS and not getattr(layer, "inplace", False) for layer in layers):
+        return False
+    if not (isinstance(layers[0], nn.Linear) and isinstance(layers[-1], nn.Linear)):
         return False
     for training in (False, True):
         try:
@@ -40,65 +37,86 @@ def is_chain(head: nn.Module) -> bool:
 
 
 class Stack:
-    """Each parameter and buffer is one tensor [members, ...], and each head holds views of those."""
+    """Each parameter, gradient and buffer is one tensor [members, ...]. The heads hold views of those."""
 
     def __init__(self, heads: Sequence[nn.Module], device: torch.device, dtype: torch.dtype) -> None:
-        self.heads, self.training = [head.to(device, dtype) for head in heads], True
-        self.chain = is_chain(heads[0])
-        self.parameters, self.buffers = torch.func.stack_module_state(self.heads)
-        for name, tensor in (self.parameters | self.buffers).items():
-            for head, view in zip(heads, tensor.detach(), strict=True):
-                (head.get_parameter if name in self.parameters else head.get_buffer)(name).data = view
+        self.heads = [head.to(device, dtype) for head in heads]
+        parameters, buffers = torch.func.stack_module_state(self.heads)
+        self.parameters = {name: tensor.detach() for name, tensor in parameters.items()}
+        self.gradients = {name: torch.zeros_like(tensor) for name, tensor in self.parameters.items()}
+        self.tensors = self.parameters | buffers
+        for name, tensor in self.tensors.items():
+            for head, view in zip(heads, tensor, strict=True):
+                (head.get_parameter if name in parameters else head.get_buffer)(name).data = view
 
-    def train(self, training: bool) -> None:
-        self.training = training
-        for head in self.heads:
-            head.train(training)
+    def forward(self, x: Tensor, training: bool) -> Tensor:
+        """Features [batch, features], or each member's own, to scores [members, outputs, batch]."""
+        raise NotImplementedError
 
-    def __call__(self, x: Tensor) -> Tensor:
-        """Features [batch, features] to scores [members, outputs, batch]."""
-        return self._stacked(x) if self.chain else self._one_by_one(x)
-
-    def _stacked(self, x: Tensor) -> Tensor:
-        x = x.T  # [features, batch]; the first stacked weights make it [members, width, batch]
-        for name, layer in self.heads[0].named_children():
-            if isinstance(layer, nn.Linear):
-                x = affine(self.parameters[f"{name}.weight"], x, self.parameters.get(f"{name}.bias"))
-            elif isinstance(layer, nn.BatchNorm1d):
-                x = self._batch_norm(name, layer, x)
-            elif isinstance(layer, nn.Dropout):  # one mask for all: the one that each would draw alone
-                x = x * layer(x.new_ones(x.size(2), x.size(1))).T if self.training else x
-            else:
-                x = layer(x)
-        return x
-
-    def _batch_norm(self, name: str, layer: nn.BatchNorm1d, x: Tensor) -> Tensor:
-        """Each unit of each member is a channel of its own."""
-        weight, bias = (self.parameters[f"{name}.{key}"].view(-1) for key in ("weight", "bias"))
-        mean, variance = (self.buffers[f"{name}.running_{key}"].view(-1) for key in ("mean", "var"))
-        self.buffers[f"{name}.num_batches_tracked"] += self.training
-        channels = x.flatten(0, 1)[None]  # [1, members · width, batch]
-        return F.batch_norm(
-            channels, mean, variance, weight, bias, self.training, layer.momentum or 0, layer.eps
-        ).view_as(x)
-
-    def _one_by_one(self, x: Tensor) -> Tensor:
-        scores = []
-        for head, parameters in zip(self.heads, self.by_member(), strict=True):
-            # Each draws the random numbers that it would draw alone.
-            with nullcontext() if head is self.heads[-1] else generators_kept(x.device):
-                scores.append(
-                    torch.func.functional_call(
-                        head, dict(zip(self.parameters, parameters, strict=True)), x.clone()
-                    ).T
-                )
-        return torch.stack(scores)
-
-    def by_member(self) -> list[Sequence[Tensor]]:
-        return list(zip(*(tensor.unbind() for tensor in self.parameters.values()), strict=True))
+    def backward(self, dz: Tensor) -> None:
+        """Fill in the `gradients`, from that of the latest scores."""
+        raise NotImplementedError
 
     def gradient_norms(self) -> Tensor:
-        gradients = [tensor.grad for tensor in self.parameters.values() if tensor.grad is not None]
-        return torch.stack([gradient.reshape(len(gradient), -1).norm(dim=1) for gradient in gradients]).norm(
-            dim=0
-        )
+        norms = [gradient.view(len(gradient), -1).norm(dim=1) for gradient in self.gradients.values()]
+        return torch.stack(norms).norm(dim=0)
+
+
+class Chain(Stack):
+    """For heads that pass `is_chain`: each layer is computed for all members at once."""
+
+    def __init__(
+        self, heads: Sequence[nn.Module], device: torch.device, dtype: torch.dtype, batch: int
+    ) -> None:
+        super().__init__(heads, device, dtype)
+        # With the batch axis last, products are a tenth faster; but four times slower for a tiny batch, and
+        # batch norm and dropout are slower too. The scores always have it last, as the losses want them.
+        plain = not any(isinstance(module, nn.BatchNorm1d | nn.Dropout) for module in heads[0].children())
+        modules = list(heads[0].named_children())
+        self.layers = [
+            LAYERS[type(module)](
+                module,
+                _below(name, self.tensors),
+                _below(name, self.gradients),
+                first=i == 0,
+                batch_last=i == len(modules) - 1 or (plain and batch >= 16),
+            )
+            for i, (name, module) in enumerate(modules)
+        ]
+
+    def forward(self, x: Tensor, training: bool) -> Tensor:
+        for layer in self.layers:
+            x = layer.forward(x, training)
+        self.dtype = x.dtype  # bfloat16 under autocast
+        return x.mT
+
+    def backward(self, dz: Tensor) -> None:
+        dy = dz.to(self.dtype).mT
+        for layer in reversed(self.layers):
+            dy = layer.backward(dy)
+
+
+def _below(module: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {name.partition(".")[2]: value for name, value in tensors.items() if name.startswith(f"{module}.")}
+
+
+class OneByOne(Stack):
+    """The general route: each head's real `forward`, and autograd."""
+
+    def forward(self, x: Tensor, training: bool) -> Tensor:
+        scores = []
+        torch.clear_autocast_cache()  # it holds bfloat16 copies of the weights before the last update
+        with torch.set_grad_enabled(training):
+            for head in self.heads:
+                # Each draws the random numbers that it would draw alone.
+                with nullcontext() if head is self.heads[-1] else generators_kept(x.device):
+                    scores.append(head.train(training)(x.clone()).T)
+            self.z = torch.stack(scores)
+        return self.z.detach()
+
+    def backward(self, dz: Tensor) -> None:
+        with torch.enable_grad():
+            for i, head in enumerate(self.heads):
+                for name, parameter in head.named_parameters():
+                    parameter.grad = self.gradients[name][i].zero_()
+            (self.z * dz).sum().backward()

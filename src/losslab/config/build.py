@@ -3,7 +3,7 @@
 import inspect
 import json
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import torch
@@ -43,14 +43,19 @@ def _reading(job: Job) -> Config:
     return settings | {"edition": job.edition} if users_files else settings
 
 
-@lru_cache(maxsize=1)  # a sweep's jobs mostly share their data
+_cache: dict[str, tuple[Source, Dataset]] = {}  # a sweep's jobs mostly share their data
+forget_data = _cache.clear  # files can change between two calls of the Python API
+_VALUES_KEPT = 20_000_000  # beside the latest data set
+
+
 def _loaded(settings: str) -> tuple[Source, Dataset]:
-    options = json.loads(settings)
-    source = Source(factory("data", {"_target_": options.pop("_target_")}).func, built("data", options))
-    return source, source.load()
-
-
-forget_data = _loaded.cache_clear  # files can change between two calls of the Python API
+    if settings not in _cache:
+        if sum(s.x.numel() for _, d in _cache.values() for s in (d.train, d.val, d.test)) > _VALUES_KEPT:
+            _cache.clear()
+        options = json.loads(settings)
+        source = Source(factory("data", {"_target_": options.pop("_target_")}).func, built("data", options))
+        _cache[settings] = source, source.load()
+    return _cache[settings]
 
 
 def devices(job: Job, worker: int = 0) -> Devices:
@@ -117,8 +122,10 @@ def member(result: Result, shared: Setup) -> Member:
     selection = _selection(job, data, criterion)
     return Member(
         result,
+        shared,
         spec,
         head.train(),
+        outputs,
         head_maker(job.config["model"]),
         criterion,
         Penalty(l1, l2),
@@ -193,16 +200,21 @@ def _class_weights(setting: Any, data: Dataset) -> Tensor | None:
     return torch.tensor(setting, dtype=torch.float32)
 
 
+def metric(job: Job, data: Dataset) -> str:
+    if job.value("metric") != "auto":
+        return job.value("metric")
+    return "balanced_acc" if unequal(data.class_counts) else "acc"
+
+
 def _selection(job: Job, data: Dataset, criterion: Criterion) -> Selection:
-    metric, monitor, patience = map(
-        job.value, ["metric", "early_stopping.monitor", "early_stopping.patience"]
+    judge, monitor, patience = (
+        metric(job, data),
+        *map(job.value, ["early_stopping.monitor", "early_stopping.patience"]),
     )
-    if metric == "auto":
-        metric = "balanced_acc" if unequal(data.class_counts) else "acc"
     if job.edition == 1:
-        return Selection(metric, Ranking(("val/acc",)), Ranking((monitor,)), patience)
+        return Selection(judge, Ranking(("val/acc",)), Ranking((monitor,)), patience)
     counts = data.val.y.bincount(minlength=len(data.classes)).numpy()
     ranked = ranking(
-        monitor, metric, counts, criterion.class_weights is not None, _auto_penalised(job) and not patience
+        monitor, judge, counts, criterion.class_weights is not None, _auto_penalised(job) and not patience
     )
-    return Selection(metric, ranked, ranked, patience)
+    return Selection(judge, ranked, ranked, patience)

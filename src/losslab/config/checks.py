@@ -64,9 +64,9 @@ def check_launcher(options: Config) -> None:
 def check_compared(job: Job, compare: Config) -> None:
     options = [key for group in GROUPS for keys in targets(group).values() for key in keys]
     known = [key for key in [*job.choices, *flatten(job.config), *options] if key != "seed"]
-    for name, keys in compare.items():
-        check_value(f"compare.{name}", keys)
-        for key in keys:
+    for name in ("tune", "within"):
+        check_value(f"compare.{name}", compare[name])
+        for key in compare[name]:
             if key not in known:
                 raise LosslabError(f"compare.{name} cannot name '{key}'. {suggest(key, known)}")
 

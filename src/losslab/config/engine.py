@@ -5,13 +5,14 @@ from typing import Literal
 
 from losslab.config.builtin import common_defaults, is_builtin
 from losslab.errors import LosslabError
-from losslab.runs.job import Job
+from losslab.runs.job import Config, Job
 
 # The Trainer's arguments that the cohort engine follows too. Any other must be at its default.
 _SERVED = [
     "accelerator", "devices", "strategy", "precision", "max_epochs", "max_steps", "limit_train_batches",
     "check_val_every_n_epoch", "log_every_n_steps", "enable_progress_bar",
 ]  # fmt: skip
+_WARPS = [f"augment.{key}" for key in ("shift", "rotate", "scale", "shear", "elastic")]
 
 
 def engine_for(job: Job, devices: int, single: bool = False) -> Literal["lightning", "cohort"]:
@@ -44,10 +45,23 @@ def _needing_lightning(job: Job, devices: int) -> list[str]:
     return needs + ["several devices"] * (devices > 1)
 
 
-def cohort_key(job: Job) -> str:
+def batches_key(job: Job) -> str:
     """Equal for jobs that see the same batches, and whose heads have the same shape."""
+    return json.dumps(_shared(job), sort_keys=True)
+
+
+def steps_key(job: Job) -> str:
+    """Equal for jobs that can also be stacked if their batches differ, given data of one size. Dropout and
+    warps draw from one generator, and a user's loss may count on targets without an axis of members."""
+    if job.value("model.dropout") or not is_builtin(job, "loss") or any(map(job.value, _WARPS)):
+        return batches_key(job)
+    batching = [job.value("data.batch_size"), job.value("data.drop_last")]
+    return json.dumps(_shared(job) | {"seed": None, "data": batching}, sort_keys=True)
+
+
+def _shared(job: Job) -> Config:
     own = ("loss", "penalty", "metric", "early_stopping", "engine")
     shared = {key: value for key, value in job.config.items() if key not in own}
     shared["optimizer"] = shared["optimizer"] | {"lr": None, "weight_decay": None}
     shared["model"] = shared["model"] | {"link": None}
-    return json.dumps(shared, sort_keys=True)
+    return shared

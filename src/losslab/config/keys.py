@@ -197,6 +197,10 @@ KEYS = {
     "compare.tune": Key(
         list_of(TEXT), "keys that are chosen for each of a sweep's settings, by the mean validation metric"
     ),
+    "compare.search": Key(
+        one_of("grid", "staged"),
+        "grid runs every job; staged tunes on the first seed, and repeats only the choices on the others",
+    ),
     "compare.within": Key(list_of(TEXT), "settings are compared only where these keys agree"),
     "hydra.launcher.workers": Key(whole(1) | one_of("auto"), "auto is one for each core, or for each GPU"),
     "hydra.launcher.cohort_size": Key(whole(1), "the most jobs in a cohort; 1 runs each job alone"),

@@ -35,7 +35,7 @@ def run(folder: Path, line: CommandLine) -> Iterator[Job | None]:
     result = Result.read(folder)
     job = _with_overrides(result.job, line, result.job.overrides)
     if result.finished:
-        terminal.say(f"{terminal.short(folder)} has {result.status} already, and is left as it is.")
+        terminal.say(f"{terminal.short(folder)} is finished already ({result.status}), and is left as it is.")
         yield None
         return
     with ExitStack() as locks:
@@ -61,7 +61,7 @@ def sweep(folder: Path, line: CommandLine) -> Iterator[SweepPlan | None]:
         terminal.say(f"{terminal.short(folder)} is finished already, and is left as it is.")
         yield None
         return
-    if planned.searched:
+    if not planned.listed:
         terminal.say("The jobs that the sweeper plugin started will be finished; its search does not go on.")
     with locked(folder):
         for message in repair(jobs):

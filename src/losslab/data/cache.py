@@ -1,4 +1,4 @@
-"""Unpacking a published set once into the user's cache, in the layout that torchvision reads."""
+"""Unpacking a published set once into the user's cache."""
 
 import gzip
 import hashlib
@@ -6,7 +6,6 @@ import os
 import tarfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import platformdirs
@@ -14,30 +13,12 @@ from filelock import FileLock
 
 from losslab import files
 from losslab.data.download import DownloadError, download, intact
+from losslab.data.publications import Archive, Publication
 from losslab.errors import LosslabError
 
 
-@dataclass(frozen=True)
-class Archive:
-    """One published file, and the files that it unpacks to."""
-
-    name: str
-    md5: str
-    members: Sequence[str]
-
-
-@dataclass(frozen=True)
-class Publication:
-    """Where a picture set is published."""
-
-    name: str
-    mirrors: Sequence[str]
-    archives: Sequence[Archive]
-    subfolder: str  # where torchvision looks, below its root
-
-
 def unpacked(publication: Publication, source: Path | None) -> tuple[Path, str]:
-    """A root for torchvision and the checksum of its files, from `source` or else from the web."""
+    """The folder of the unpacked set, and the checksum of its files, from `source` or else from the web."""
     home = Path(os.environ.get("LOSSLAB_CACHE") or platformdirs.user_cache_dir("losslab")) / publication.name
     home.mkdir(parents=True, exist_ok=True)
     with FileLock(home / ".lock"):

@@ -1,25 +1,21 @@
-"""MNIST and its relatives, read through torchvision."""
+"""MNIST and its relatives, and CIFAR-10."""
 
+import pickle
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
-from torchvision import datasets
 
-from losslab.data.cache import Archive, Publication, unpacked
+from losslab.data.cache import unpacked
 from losslab.data.dataset import Dataset, Split, take
+from losslab.data.download import intact
 from losslab.data.pixels import Pixels, channel_statistics
+from losslab.data.publications import CIFAR_MEMBERS, PUBLICATIONS
 from losslab.data.splits import Splitter
 from losslab.errors import LosslabError, look_up
 
-READERS: dict[str, Any] = {
-    "mnist": datasets.MNIST,
-    "fashion_mnist": datasets.FashionMNIST,
-    "kmnist": datasets.KMNIST,
-    "cifar10": datasets.CIFAR10,
-}
 BUNDLED = Path(__file__).parent / "mnist"
 # Three of the sets use the same file names, so only the content shows a mix-up.
 CHECKSUMS = {
@@ -37,12 +33,18 @@ def load(
     deskew: bool = False,
 ) -> Dataset:
     source = Path(root) if root else BUNDLED if name == "mnist" and not mirror else None
-    folder, checksum = unpacked(publication(name, mirror), source)
+    publication = look_up(PUBLICATIONS, name, "picture set")
+    folder, checksum = unpacked(replace(publication, mirrors=[mirror]) if mirror else publication, source)
     if CHECKSUMS.get(checksum, name) != name:
         raise LosslabError(f"data.root: {root} holds {CHECKSUMS[checksum]}, not {name}.")
     try:
-        (x, y, classes), (test_x, test_y, _) = (_read(name, folder, train) for train in (True, False))
-    except (RuntimeError, AssertionError, ValueError, KeyError) as error:
+        read, classes = _read_cifar if name == "cifar10" else _read_idx, list(publication.classes)
+        (x, y), (test_x, test_y) = parts = [
+            read(folder / publication.subfolder, train) for train in (True, False)
+        ]
+        if any(len(pictures) != len(labels) or labels.max() >= len(classes) for pictures, labels in parts):
+            raise ValueError("the labels do not belong to the pictures")
+    except ValueError as error:
         raise LosslabError(f"data.root: the files in {root} are damaged, or are not {name}.") from error
 
     encoder = Pixels(tuple(x.shape[1:]), digits=name == "mnist", deskew=deskew)  # type: ignore[arg-type]
@@ -55,20 +57,26 @@ def load(
     return Dataset(train, val, Split(test_x, test_y, torch.arange(len(test_y))), classes, encoder, checksum)
 
 
-def publication(name: str, mirror: str | None) -> Publication:
-    reader = look_up(READERS, name, "picture set")
-    if name == "cifar10":
-        members = [file for file, _ in reader.train_list + reader.test_list] + [reader.meta["filename"]]
-        archives = [Archive(reader.filename, reader.tgz_md5, members)]
-        return Publication(name, [mirror or reader.url.rpartition("/")[0]], archives, reader.base_folder)
-    archives = [Archive(file, md5, [file.removesuffix(".gz")]) for file, md5 in reader.resources]
-    return Publication(name, [mirror] if mirror else reader.mirrors, archives, f"{reader.__name__}/raw")
+def _read_idx(folder: Path, train: bool) -> tuple[Tensor, Tensor]:
+    stem = "train" if train else "t10k"
+    x, y = _idx(folder / f"{stem}-images-idx3-ubyte", 3), _idx(folder / f"{stem}-labels-idx1-ubyte", 1)
+    return x[:, None], y.long()
 
 
-def _read(name: str, folder: Path, train: bool) -> tuple[Tensor, Tensor, list[str]]:
-    part = READERS[name](folder, train=train)
-    x, y = torch.as_tensor(part.data), torch.as_tensor(part.targets)
-    if len(x) != len(y) or y.max() >= len(part.classes):
-        raise ValueError("the labels do not belong to the pictures")
-    x = x.permute(0, 3, 1, 2).contiguous() if x.ndim == 4 else x[:, None]
-    return x, y, [label.partition(" - ")[0] for label in part.classes]  # "0 - zero" is class 0
+def _idx(path: Path, axes: int) -> Tensor:
+    """Two zeros, 8 for bytes, the number of axes, the length of each as four bytes, and then the values."""
+    content = np.fromfile(path, np.uint8)
+    if content[:4].tolist() != [0, 0, 8, axes] or len(content) <= (start := 4 + 4 * axes):
+        raise ValueError("not an IDX file of bytes")
+    return torch.from_numpy(content[start:].reshape(content[4:start].view(">u4")))
+
+
+def _read_cifar(folder: Path, train: bool) -> tuple[Tensor, Tensor]:
+    batches = []
+    for name, md5 in CIFAR_MEMBERS.items():
+        if name.startswith("data_batch" if train else "test_batch"):
+            if not intact(content := (folder / name).read_bytes(), md5):  # a pickle can run code
+                raise ValueError("not the published file")
+            batches.append(pickle.loads(content, encoding="latin1"))
+    x, y = (np.concatenate([batch[key] for batch in batches]) for key in ("data", "labels"))
+    return torch.from_numpy(x).view(-1, 3, 32, 32), torch.from_numpy(y).long()

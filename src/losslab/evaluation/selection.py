@@ -26,6 +26,12 @@ class Ranking:
         return tuple(record[key] if key == "epoch" else round(gain(key, record[key]), 6) for key in self.keys)
 
 
+def effective_samples(counts: np.ndarray, metric: str) -> int:
+    """Of the `counts` of each class. Under a metric that goes by class, the rarest sets the limit."""
+    rarest = counts[counts > 0].min(initial=ENOUGH) * ENOUGH // ENOUGH_OF_A_CLASS
+    return int(min(counts.sum(), rarest) if METRICS[metric].by_class else counts.sum())
+
+
 def ranking(monitor: str, metric: str, counts: np.ndarray, weighted: bool, converges: bool) -> Ranking:
     """`counts` are the validation samples of each class.
 
@@ -34,8 +40,7 @@ def ranking(monitor: str, metric: str, counts: np.ndarray, weighted: bool, conve
     cannot train for too long, so for it `auto` takes the last epoch.
     """
     smooth = "val/weighted_brier" if weighted else "val/brier"
-    few = counts.sum() < ENOUGH or (METRICS[metric].by_class and counts.min() < ENOUGH_OF_A_CLASS)
-    if monitor == "auto" and few and METRICS[metric].counts_hits:
+    if monitor == "auto" and effective_samples(counts, metric) < ENOUGH and METRICS[metric].counts_hits:
         monitor = "epoch" if converges else smooth
     return Ranking(tuple(dict.fromkeys([f"val/{metric}" if monitor == "auto" else monitor, smooth])))
 

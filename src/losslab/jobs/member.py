@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from losslab.evaluation.selection import Selection
+from losslab.jobs.setup import Setup
 from losslab.models.criterion import Criterion
 from losslab.models.penalties import Penalty
 from losslab.runs.checkpoints import Checkpoint, ModelSpec, Progress, Snapshot, Weights
@@ -22,8 +23,10 @@ class Member:
     """An engine trains its `head`, and reports each validation and each epoch's end to it."""
 
     result: Result
+    setup: Setup
     spec: ModelSpec
     head: nn.Module
+    outputs: int
     make_head: Callable[..., nn.Module]  # from `features` and `classes`
     criterion: Criterion
     penalty: Penalty

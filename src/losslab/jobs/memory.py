@@ -26,14 +26,22 @@ def capacity() -> int:
     return min(limits)
 
 
+def widths(job: Job, data: Dataset) -> list[int]:
+    """Of a built-in head's layers, from the features to the classes."""
+    return [data.encoder.width, *job.config["model"].get("hidden", []), len(data.classes)]
+
+
+def weights(job: Job, data: Dataset) -> int:
+    return sum(map(math.prod, pairwise(widths(job, data))))
+
+
 def member_bytes(job: Job, data: Dataset) -> int:
     """Roughly the memory that training takes. Nothing is known of a user's head."""
     if job.value("model._target_") not in HEADS:
         return 1
-    widths = [data.encoder.width, *job.config["model"].get("hidden", []), len(data.classes)]
-    weights = sum(map(math.prod, pairwise(widths)))
     batch = max(1000, min(len(data.train), batch_size(job.value("data.batch_size"), len(data.train))))
-    return 4 * (14 * weights + 4 * batch * sum(widths[1:]))  # with gradients, moments and saved copies
+    # With gradients, moments and saved copies.
+    return 4 * (14 * weights(job, data) + 4 * batch * sum(widths(job, data)[1:]))
 
 
 def require_room(needed: int) -> None:

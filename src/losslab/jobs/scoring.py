@@ -2,7 +2,6 @@
 
 from scipy.special import expit
 
-from losslab.data.dataset import Dataset
 from losslab.errors import LosslabError
 from losslab.evaluation.measures import measure, sparsity
 from losslab.evaluation.model import Model
@@ -15,9 +14,9 @@ from losslab.runs.result import Record, Result
 from losslab.runs.scores import write_scores
 
 
-def score_run(member: Member, data: Dataset, figures: bool) -> Result:
+def score_run(member: Member, figures: bool) -> Result:
     """This goes by the run's files, since under DDP another process has trained it."""
-    folder = member.result.job.folder
+    folder, data = member.result.job.folder, member.setup.data
     result = Result.read(folder)
     if diverged(result.history):
         result.status = "diverged"

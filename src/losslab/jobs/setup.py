@@ -1,4 +1,4 @@
-"""What the members of a cohort share."""
+"""What jobs share if they see the same batches."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +12,7 @@ from losslab.models.optimizers import MakeOptimizer
 from losslab.models.schedules import Schedule
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Setup:
     """The data, the batches, the optimiser and the device."""
 

@@ -26,6 +26,26 @@ class Criterion:
     class_weights: Tensor | None  # [classes]
     settings: str  # equal for two that compute the same, which a user's loss may not be able to tell
 
+    @property
+    def states_gradient(self) -> bool:
+        """Whether the loss has a `gradient` that was written for its own `terms`, and not inherited."""
+        names = {"gradient", "terms", "__call__"}
+        nearest = next(kind for kind in type(self.loss).__mro__ if names & vars(kind).keys())
+        return nearest is not Loss and "gradient" in vars(nearest)
+
+    def gradient_is_right(self, outputs: int, classes: int) -> bool:
+        """Whether it agrees with autograd, from tiny scores to extreme ones. `terms` may have been edited."""
+        z = torch.randn(2, outputs, 64, generator=torch.Generator().manual_seed(0), dtype=torch.float64)
+        z *= torch.logspace(-2, 2, 64)
+        t, link = one_hot(torch.arange(64) % classes, classes, z.dtype), LINKS[self.link]
+        try:
+            stated = self.loss.backward(z, t, link)
+        except NotImplementedError:
+            return False
+        with torch.enable_grad():
+            (found,) = torch.autograd.grad(self.loss(z.requires_grad_(), t, link).sum(), z)
+        return stated.shape == found.shape and torch.allclose(stated, found, 1e-7, 1e-9)
+
     def check_axes(self, outputs: int, classes: int) -> None:
         """Refuse a loss in which one sample, or one member, depends on the scores of the others."""
         generator = torch.Generator().manual_seed(0)

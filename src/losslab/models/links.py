@@ -31,12 +31,19 @@ class Link(ABC):
         """The outputs as a distribution over the classes."""
         return z.log_softmax(CLASSES)
 
+    def backward(self, p: Tensor, dp: Tensor) -> Tensor:
+        """The chain rule: a gradient with respect to p, as one with respect to z."""
+        raise NotImplementedError
+
 
 class Identity(Link):
     """p = z"""
 
     def p(self, z: Tensor) -> Tensor:
         return z
+
+    def backward(self, p: Tensor, dp: Tensor) -> Tensor:
+        return dp
 
 
 class Sigmoid(Link):
@@ -56,6 +63,9 @@ class Sigmoid(Link):
             return with_negative_class(z).log_softmax(CLASSES)
         return self.log_p(z).log_softmax(CLASSES)  # log(p / Σp)
 
+    def backward(self, p: Tensor, dp: Tensor) -> Tensor:
+        return dp * p * (1 - p)
+
 
 class Softmax(Link):
     """p = exp(z) / Σ exp(z)"""
@@ -72,6 +82,21 @@ class Softmax(Link):
         dominant = log_p > math.log(0.75)
         others = log_p.masked_fill(dominant, -math.inf)
         return torch.where(dominant, others.logsumexp(CLASSES, keepdim=True), torch.log1p(-others.exp()))
+
+    def backward(self, p: Tensor, dp: Tensor) -> Tensor:
+        return p * (dp - (p * dp).sum(CLASSES, keepdim=True))
+
+    def backward_of_logs(self, z: Tensor, d_log_p: Tensor, d_log_not_p: Tensor) -> Tensor:
+        """The chain rule for log p and log(1 − p), which never divides by a 1 − p near zero."""
+        p = self.p(z)
+        dominant = p.clone().gt_(0.75)  # as 0 or 1, since arithmetic is faster than masks
+        small = torch.addcmul(p, p, dominant, value=-1)
+        g = torch.addcdiv(d_log_p, d_log_not_p * small, small - 1)  # all but the dominant class's log(1 − p)
+        # That one's derivative is the softmax of the other classes, minus p.
+        weight = (d_log_not_p * dominant).sum(CLASSES, keepdim=True)
+        others = self.p(z.add(dominant, alpha=torch.finfo(z.dtype).min / 2))
+        total = g.sum(CLASSES, keepdim=True) + weight
+        return g.addcmul_(others, weight).addcmul_(p, total, value=-1)
 
 
 LINKS: dict[str, Link] = {"sigmoid": Sigmoid(), "softmax": Softmax(), "identity": Identity()}

@@ -7,7 +7,7 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from losslab.models.links import CLASSES, LINKS, Link, with_negative_class
+from losslab.models.links import CLASSES, LINKS, Link, Sigmoid, Softmax, with_negative_class
 
 
 @dataclass(eq=False)  # or a subclass with its own __init__ would equal any other of its kind
@@ -26,15 +26,26 @@ class Loss(ABC):
     def terms(self, z: Tensor, t: Tensor, link: Link) -> Tensor:
         """Each class's term of the loss. z is [..., classes, batch], and t is [classes, batch]."""
 
+    def gradient(self, z: Tensor, t: Tensor, link: Link) -> Tensor:
+        """The derivative of the terms' sum with respect to z. It is optional: the cohort engine is faster
+        with it, and takes autograd without it."""
+        raise NotImplementedError
+
     def __call__(self, z: Tensor, t: Tensor, link: Link) -> Tensor:
         """Each sample's loss, [..., batch]."""
+        return self.terms(*self._arguments(z, t, link)).sum(CLASSES)
+
+    def backward(self, z: Tensor, t: Tensor, link: Link) -> Tensor:
+        """The derivative of each sample's loss, in the shape of z."""
+        dz = self.gradient(*self._arguments(z, t, link))
+        return dz[..., -1:, :] if z.size(CLASSES) == 1 else dz
+
+    def _arguments(self, z: Tensor, t: Tensor, link: Link) -> tuple[Tensor, Tensor, Link]:
         if self.label_smoothing:
             t = (1 - self.label_smoothing) * t + self.label_smoothing / t.size(CLASSES)
-        if z.size(CLASSES) == 1 and self.per_output:
-            t = t[1:]
-        elif z.size(CLASSES) == 1:
-            z, link = with_negative_class(z), LINKS["softmax"]
-        return self.terms(z, t, link).sum(CLASSES)
+        if z.size(CLASSES) > 1:
+            return z, t, link
+        return (z, t[..., 1:, :], link) if self.per_output else (with_negative_class(z), t, LINKS["softmax"])
 
 
 class SquaredError(Loss):
@@ -45,6 +56,10 @@ class SquaredError(Loss):
     def terms(self, z: Tensor, t: Tensor, link: Link) -> Tensor:
         return (link.p(z) - t) ** 2
 
+    def gradient(self, z: Tensor, t: Tensor, link: Link) -> Tensor:
+        p = link.p(z)
+        return link.backward(p, 2 * (p - t))
+
 
 class BinaryCrossEntropy(Loss):
     """−Σ [t log p + (1 − t) log(1 − p)]"""
@@ -54,12 +69,22 @@ class BinaryCrossEntropy(Loss):
     def terms(self, z: Tensor, t: Tensor, link: Link) -> Tensor:
         return -t * link.log_p(z) - (1 - t) * link.log_not_p(z)
 
+    def gradient(self, z: Tensor, t: Tensor, link: Link) -> Tensor:
+        if isinstance(link, Softmax):
+            return link.backward_of_logs(z, -t, t - 1)
+        return link.p(z) - t
+
 
 class CrossEntropy(Loss):
     """−log of the true class's probability"""
 
     def terms(self, z: Tensor, t: Tensor, link: Link) -> Tensor:
         return -t * link.log_probabilities(z)
+
+    def gradient(self, z: Tensor, t: Tensor, link: Link) -> Tensor:
+        if isinstance(link, Sigmoid):  # whose probabilities are p / Σp
+            return (link.log_probabilities(z).exp() - t) * link.p(-z)
+        return link.p(z) - t
 
 
 class Hinge(Loss):
@@ -68,6 +93,10 @@ class Hinge(Loss):
     def terms(self, z: Tensor, t: Tensor, link: Link) -> Tensor:
         z_true = (t * z).sum(CLASSES, keepdim=True)
         return (1 - t) * torch.relu(z - z_true + 1)
+
+    def gradient(self, z: Tensor, t: Tensor, link: Link) -> Tensor:
+        violated = self.terms(z, t, link).sign()  # 1 for each wrong class within the margin
+        return violated - t * violated.sum(CLASSES, keepdim=True)
 
 
 LOSSES: dict[str, type[Loss]] = {
@@ -79,5 +108,6 @@ LOSSES: dict[str, type[Loss]] = {
 
 
 def one_hot(y: Tensor, classes: int, dtype: torch.dtype) -> Tensor:
-    """Labels [batch] as targets [classes, batch]."""
-    return torch.zeros(classes, len(y), dtype=dtype, device=y.device).scatter_(0, y[None], 1)
+    """Labels [..., batch] as targets [..., classes, batch]."""
+    t = y.new_zeros((*y.shape[:-1], classes, y.size(-1)), dtype=dtype)
+    return t.scatter_(CLASSES, y.unsqueeze(CLASSES), 1)

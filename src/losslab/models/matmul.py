@@ -1,4 +1,4 @@
-"""The affine map that nearly all of training's time goes into."""
+"""The matrix products that nearly all of training's time goes into."""
 
 from typing import Any
 
@@ -13,15 +13,18 @@ _ONEDNN = torch_internals.onednn_linear() if torch.backends.cpu.get_cpu_capabili
 _ONEDNN_FROM = 4_000_000  # multiplications in one product
 
 
-def affine(w: Tensor, x: Tensor, b: Tensor | None) -> Tensor:
-    """w @ x + b, for w [out, in], x [in, batch] and b [out]; or with members along a first axis."""
-    if w.ndim > x.ndim:  # while the members share their input, their weights are one tall matrix
-        return affine(w.flatten(0, 1), x, b if b is None else b.flatten()).unflatten(0, w.shape[:2])
-    if _suits_onednn(w, x):
-        return _OneDnnAffine.apply(w, x, b)
-    if b is None:
-        return w @ x
-    return (torch.addmm if w.ndim == 2 else torch.baddbmm)(b.unsqueeze(-1), w, x)
+def product(a: Tensor, b: Tensor, bias: Tensor | None = None, out: Tensor | None = None) -> Tensor:
+    """a @ b + bias, without autograd. Both are matrices, or both are stacks of them."""
+    if _suits_onednn(a, b):
+        result = _by_onednn(a, b) if a.ndim == 2 else torch.stack(list(map(_by_onednn, a, b)))
+        result = result if bias is None else result.add_(bias)
+    elif bias is not None:
+        result = (torch.addmm if a.ndim == 2 else torch.baddbmm)(bias, a, b)
+    elif out is not None and a.dtype == b.dtype == out.dtype:
+        return (torch.mm if a.ndim == 2 else torch.bmm)(a, b, out=out)
+    else:
+        result = a.mm(b) if a.ndim == 2 else a.bmm(b)
+    return result if out is None else out.copy_(result)
 
 
 class Linear(nn.Linear):
@@ -29,35 +32,30 @@ class Linear(nn.Linear):
 
     def forward(self, input: Tensor) -> Tensor:
         if not torch.jit.is_scripting():  # noqa: SIM102  (TorchScript skips only a branch of its own)
-            if _ONEDNN and self.training and input.ndim == 2 and _suits_onednn(self.weight, input.T):
-                return affine(self.weight, input.T, self.bias).T
+            if _ONEDNN and self.training and input.ndim == 2 and _suits_onednn(input, self.weight.T):
+                return _OneDnnLinear.apply(input, self.weight, self.bias)
         return nn.functional.linear(input, self.weight, self.bias)
 
 
-def _suits_onednn(w: Tensor, x: Tensor) -> bool:
-    large = _ONEDNN is not None and w.shape[-2] * w.shape[-1] * x.shape[-1] >= _ONEDNN_FROM
-    return large and x.is_cpu and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-
-
-class _OneDnnAffine(torch.autograd.Function):
+class _OneDnnLinear(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, w: Tensor, x: Tensor, b: Tensor | None) -> Tensor:
-        ctx.save_for_backward(w, x)
-        z = _product(w, x)
-        return z if b is None else z.add_(b.unsqueeze(-1))
+    def forward(ctx: Any, x: Tensor, w: Tensor, b: Tensor | None) -> Tensor:
+        ctx.save_for_backward(x, w)
+        return product(x, w.T, b)
 
     @staticmethod
-    def backward(ctx: Any, dz: Tensor) -> tuple[Tensor | None, ...]:
-        w, x = ctx.saved_tensors
-        _, needs_dx, needs_db = ctx.needs_input_grad
-        dz = dz.contiguous()
-        dx = _product(w.mT, dz) if needs_dx else None
-        return _product(dz, x.mT), dx, dz.sum(-1) if needs_db else None
+    def backward(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
+        (x, w), (needs_dx, _, needs_db) = ctx.saved_tensors, ctx.needs_input_grad
+        return product(dy, w) if needs_dx else None, product(dy.T, x), dy.sum(0) if needs_db else None
 
 
-def _product(a: Tensor, b: Tensor) -> Tensor:
-    if a.ndim == 3:
-        return torch.stack([_product(left, right) for left, right in zip(a, b, strict=True)])
+def _suits_onednn(a: Tensor, b: Tensor) -> bool:
+    large = _ONEDNN is not None and a.shape[-2] * a.shape[-1] * b.shape[-1] >= _ONEDNN_FROM
+    return large and a.is_cpu and a.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+
+
+def _by_onednn(a: Tensor, b: Tensor) -> Tensor:
     if not a.is_contiguous() and a.numel() > 2 * b.numel():  # oneDNN would copy a, so let it copy b
-        return _product(b.T, a.T).T.contiguous()
-    return _ONEDNN(a, b.T)  # type: ignore[misc]
+        return _by_onednn(b.T, a.T).T.contiguous()
+    dense = b.is_contiguous() or b.T.is_contiguous()
+    return _ONEDNN(a, (b if dense else b.contiguous()).T)  # type: ignore[misc]

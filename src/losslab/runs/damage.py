@@ -28,7 +28,7 @@ def checked_result(job: Job) -> Result:
 def is_complete(job: Job) -> bool:
     """Whether the job is finished, with all that later commands need."""
     result = checked_result(job)
-    return result.status == "diverged" or (result.status == "completed" and intact(job.folder / BEST))
+    return result.finished and (result.status != "completed" or intact(job.folder / BEST))
 
 
 def repair(jobs: Iterable[Job]) -> list[str]:

@@ -88,8 +88,12 @@ class SweepPlan:
     arguments: list[str]  # those that reproduce the sweep
     launcher: dict[str, Any]
     jobs: Sequence[Job]
-    searched: bool = False  # whether the jobs are those that a sweeper plugin has started
+    added: int = 0  # of the jobs, how many at the end the file does not list, since a search chose them
     ignored: Sequence[str] = ()  # a message for each other run folder that does not count
+
+    @property
+    def listed(self) -> Sequence[Job]:
+        return self.jobs[: len(self.jobs) - self.added]
 
     def write(self) -> None:
         jobs = [{"folder": job.folder.name} | job.stored() for job in self.jobs]
@@ -122,7 +126,7 @@ class SweepPlan:
                 jobs.append(job)
         if not jobs:
             raise LosslabError(f"The sweep in {folder} has started no job.")
-        return cls(folder, arguments, launcher, jobs, not stored["jobs"], ignored)
+        return cls(folder, arguments, launcher, jobs, len(jobs) - len(stored["jobs"]), ignored)
 
 
 def _no_sweep(folder: Path) -> LosslabError:

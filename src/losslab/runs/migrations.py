@@ -37,6 +37,7 @@ def migrated(stored: Any, kind: Kind, path: Path) -> Stored:
 def _job_1(job: Stored) -> None:
     job["edition"], config = 1, job["config"]
     config |= {"metric": "acc", "engine": "auto", "callbacks": {}, "logger": {}}
+    config["compare"]["search"] = "grid"
     config["trainer"] |= {"profiler": None, "enable_model_summary": False}
     config["scheduler"]["_target_"] = config["scheduler"]["_target_"].replace(
         "losslab.training.", "losslab.models."

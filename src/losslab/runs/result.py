@@ -13,7 +13,7 @@ from losslab.runs.migrations import FORMAT, Kind, migrated
 
 RESULT = "result.json"
 
-Status = Literal["running", "completed", "interrupted", "diverged", "failed", "damaged"]
+Status = Literal["running", "completed", "interrupted", "diverged", "pruned", "failed", "damaged"]
 Record = dict[str, Any]  # one epoch
 
 
@@ -35,7 +35,7 @@ class Result:
     @property
     def finished(self) -> bool:
         """Whether resuming has nothing to add."""
-        return self.status in ("completed", "diverged")
+        return self.status in ("completed", "diverged", "pruned")
 
     def write(self) -> None:
         rest = {key: value for key, value in vars(self).items() if key != "job"}

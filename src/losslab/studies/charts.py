@@ -30,7 +30,7 @@ def draw(panel: Panel, tuned: Sequence[str]) -> Iterator[Figure]:
     rates = [key for key in tuned if all(type(job.value(key)) in (int, float) for job in jobs)]
     figure, (first, gradient, calibration) = _row(settings)
     if rates:
-        _over_grid(first, settings, rates[0], panel.metric, f"{title} (rings mark the choices)")
+        _over_grid(first, settings, rates[0], panel.metric, f"{title} (ring: chosen, cross: stopped)")
     else:
         _over_epochs(first, settings, "val/loss", "Validation loss (each on its own scale)")
     _over_epochs(gradient, settings, "train/grad_norm", "Gradient norm")
@@ -78,11 +78,16 @@ def _over_epochs(axes: Axes, settings: Sequence[Setting], metric: str, title: st
 
 def _over_grid(axes: Axes, settings: Sequence[Setting], key: str, metric: str, title: str) -> None:
     """The validation metric at each value of a tuned key, the other tuned keys being at their best."""
+    measure = f"val/{metric}"
     for index, setting in enumerate(settings):
         ranked = sorted(setting.trials, key=lambda trial: trial.merit)
-        best = {trial.job.value(key): trial.mean(f"val/{metric}") for trial in ranked}
+        best = {trial.job.value(key): trial.mean(measure) for trial in ranked}
         axes.plot(sorted(best), [best[value] for value in sorted(best)], **_line(index, 1))
-        chosen = setting.chosen.job.value(key), setting.chosen.mean(f"val/{metric}")
+        for trial in setting.trials:  # a cross stands where a run was when it was pruned
+            reached = [r[measure] for run in trial.runs for r in run.history[-1:] if measure in r]
+            if reached and not trial.completed:
+                axes.scatter(trial.job.value(key), np.mean(reached), marker="x", color=COLORS[index], s=20)
+        chosen = setting.chosen.job.value(key), setting.chosen.mean(measure)
         axes.scatter(*chosen, s=110, facecolors="none", edgecolors=COLORS[index])
     axes.set(title=title, xlabel=key)
     if METRICS[metric].is_score:

@@ -16,12 +16,16 @@ PAIRS_SHOWN = 300
 PICTURES = ("regions", "weights", "confusion")  # of a featured run, the first two that it has
 
 
-def write(study: Study, command: str) -> None:
+def charts_of(study: Study) -> list[list[str]]:
+    """Each panel's, as data URIs."""
     with styled():
-        drawn = [
+        return [
             [_uri("svg+xml", render(figure, "svg")) for figure in charts.draw(panel, study.tuned)]
             for panel in study.panels[:PANELS_DRAWN]
         ]
+
+
+def write(study: Study, drawn: list[list[str]], command: str) -> None:
     featured = {
         run.job.folder.name: [_uri("png", path.read_bytes()) for path in paths[:2]]
         for run in study.featured

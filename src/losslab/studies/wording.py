@@ -66,6 +66,15 @@ def baseline(panel: Panel) -> str:
     return text if math.isnan(majority) else f"{text} The majority baseline is {majority:.2%} test accuracy."
 
 
+def search(study: Study) -> list[str]:
+    if not (pruned := sum(run.status == "pruned" for run in study.runs)):
+        return []
+    return [
+        f"The staged search pruned {pruned} of {len(study.runs)} runs: hopeless rates, and the other seeds "
+        "of what was not chosen. runs.csv lists them all."
+    ]
+
+
 def best(study: Study) -> str:
     try:
         run, *_ = best_runs(study.trials)

@@ -30,7 +30,7 @@ from losslab.runs.result import Result
 from losslab.runs.status import record_failure
 from losslab.sweeps.progress import following
 from losslab.sweeps.report import report
-from losslab.sweeps.workers import run_cohort, run_jobs
+from losslab.sweeps.workers import Workers
 
 MAX_JOBS = 10_000
 
@@ -50,6 +50,8 @@ def list_jobs(line: CommandLine, master: DictConfig, folder: Path) -> SweepPlan:
 def _grid(line: CommandLine, master: DictConfig) -> list[Job]:
     listed = [f"{key}={values}" for key, values in (master.hydra.sweeper.params or {}).items()]
     overrides = [parse(override) for override in listed + for_the_task(line.overrides)]
+    if master.compare.search == "staged" and _runs_whole(line, master):
+        overrides.append(parse("compare.search=grid"))
     try:
         (grid,) = BasicSweeper.split_arguments(overrides, None)
     except HydraException as error:
@@ -59,6 +61,18 @@ def _grid(line: CommandLine, master: DictConfig) -> list[Job]:
         raise LosslabError(f"The sweep has {len(grid):,} jobs; it may have 1 to {MAX_JOBS:,}.")
     # The same job twice, as from seed=0,0, would pass for a repeat.
     return list({str((job.config, job.choices)): job for job in map(line.composer.job, grid)}.values())
+
+
+def _runs_whole(line: CommandLine, master: DictConfig) -> bool:
+    """Whether an experiment's staged search gives way: to values that the user has typed for a tuned key,
+    or to a launcher that takes all jobs at once."""
+    typed = {override_key(override): parse(override) for override in line.overrides}
+    if "compare.search" not in typed:
+        swept = [key for key in master.compare.tune if key in typed and typed[key].is_sweep_override()]
+        return bool(swept) or not _uses_cohorts(master)
+    if not _uses_cohorts(master):
+        raise LosslabError("compare.search=staged needs the default launcher. Use compare.search=grid.")
+    return False
 
 
 def begin(planned: SweepPlan, line: CommandLine, master: DictConfig) -> None:
@@ -74,7 +88,7 @@ def begin(planned: SweepPlan, line: CommandLine, master: DictConfig) -> None:
         "hydra_context": HydraContext(line.composer.loader, Callbacks(config)),
         "config": config,
     }
-    with _reported(planned), interrupts.immediate(), _tolerating_killed_jobs(master, planned):
+    with _reported(planned, Workers()), interrupts.immediate(), _tolerating_killed_jobs(master, planned):
         if planned.jobs:
             launcher = Plugins.instance().instantiate_launcher(task_function=task, **setup)
             launcher.launch(
@@ -116,20 +130,29 @@ def _tolerating_killed_jobs(master: DictConfig, planned: SweepPlan) -> Iterator[
 
 
 def run_rest(planned: SweepPlan) -> None:
-    with _reported(planned):
-        run_jobs(planned.jobs, **planned.launcher)
+    with Workers(planned.launcher["workers"] if len(planned.jobs) > 1 else 1) as workers:
+        from losslab.sweeps.search import stages  # these import torch, while the first helper does too
+        from losslab.sweeps.stages import Stage, run_stage
+
+        with _reported(planned, workers):
+            for number, stage in enumerate(stages(planned.listed) if planned.listed else []):
+                run_stage(stage, workers, planned.launcher, introduce=number == 0)
+            if left := [job for job in planned.jobs[len(planned.listed) :] if not Result.of(job).finished]:
+                run_stage(Stage(left), workers, planned.launcher, introduce=not planned.listed)
 
 
 @contextmanager
-def _reported(planned: SweepPlan) -> Iterator[None]:
+def _reported(planned: SweepPlan, workers: Workers) -> Iterator[None]:
     with following(planned.jobs):
         yield
     with interrupts.immediate():
-        report(planned.folder, checked=planned.jobs or SweepPlan.read(planned.folder).jobs)
+        report(planned.folder, checked=planned.jobs or SweepPlan.read(planned.folder).jobs, workers=workers)
 
 
 def task(config: DictConfig) -> float:
     """Hydra's task function, for launchers other than the default. Returns the job's merit."""
+    from losslab.sweeps.stages import run_cohort
+
     hydra = HydraConfig.get()
     overrides: Any = OmegaConf.to_container(hydra.overrides.task)
     job = Composer.create().checked(config, choices_of(hydra), overrides, to_path(hydra.runtime.output_dir))
@@ -147,12 +170,14 @@ def launch_batch(
     options: dict[str, Any],
 ) -> list[JobReturn]:
     """The default launcher's answer to a sweeper plugin, which asks for its jobs a batch at a time."""
+    from losslab.sweeps.stages import Stage, run_stage
+
     composer, folder = Composer(loader), to_path(master.hydra.sweep.dir)
     jobs = [
         composer.job(overrides, folder / f"job-{number}") for number, overrides in enumerate(batch, first)
     ]
-    with interrupts.deferred():
-        run_jobs(jobs, **options, introduce=first == 0)
+    with interrupts.deferred(), Workers() as workers:
+        run_stage(Stage(jobs), workers, options, introduce=first == 0)
     for job in jobs:
         terminal.say(f"{job.folder.name}  {_merit(job):.4f}  {' '.join(job.overrides)}")
     return [JobReturn(job.overrides, status=JobStatus.COMPLETED, _return_value=_merit(job)) for job in jobs]

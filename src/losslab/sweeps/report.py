@@ -1,6 +1,8 @@
 """A sweep's tables, verdict and report.html, from its run folders."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from losslab import terminal
@@ -10,38 +12,48 @@ from losslab.jobs.summaries import show_folder
 from losslab.runs.folders import BEST, REPORT, SweepPlan
 from losslab.runs.job import Config, Job
 from losslab.runs.result import Record
+from losslab.sweeps.workers import Task, Workers
 
-ROWS_SHOWN = 64
+RUNS_SHOWN = 24  # a larger sweep's are left to runs.csv
+SETTINGS_SHOWN = 64
 
 
-def report(folder: Path, compare: Config | None = None, checked: Sequence[Job] = ()) -> None:
-    """Featured runs get their figures if they are among the jobs whose config has been `checked`, since
-    drawing loads their data."""
+def report(
+    folder: Path, compare: Config | None = None, checked: Sequence[Job] = (), workers: Workers | None = None
+) -> None:
+    """Featured runs get their figures if their model and data are among those of the `checked` jobs, since
+    drawing builds both."""
     planned = SweepPlan.read(folder)
     compare = planned.jobs[0].config["compare"] | (compare or {})
     check_compared(planned.jobs[0], compare)
 
-    from losslab.studies import html, tables, wording
+    from losslab.studies import tables, wording
     from losslab.studies.study import Study
 
-    study = Study.of(planned, **compare)
-    tables.write(study)
-    drawn = {job.folder: job for job in checked if job.config["figures"]}
-    for run in study.featured:
-        if job := drawn.get(run.job.folder):
-            try:
-                _draw(job, run.history)
-            except (LosslabError, OSError) as error:
-                terminal.say(f"{job.folder.name} gets no figures: {explain(error)}", "yellow")
-    html.write(study, terminal.command("train", *planned.arguments))
+    study = Study.of(planned, compare["tune"], compare["within"])
+    drawings = [
+        Task(partial(_draw, replace(twin, folder=run.job.folder), run.history), partial(_no_figures, run.job))
+        for run in study.featured
+        if (twin := _twin(run.job, checked)) and twin.config["figures"]
+    ]
+    with (workers or Workers()).sharing(drawings):
+        from losslab.studies import html
 
-    terminal.say()
-    _show(*tables.jobs(study), "runs.csv")
+        tables.write(study)
+        charts = html.charts_of(study)
+    html.write(study, charts, terminal.command("train", *planned.arguments))
+
+    if len(study.runs) <= RUNS_SHOWN:
+        terminal.say()
+        terminal.table(*tables.jobs(study))
     if study.data_notes:
         terminal.say("\n".join(["", *study.data_notes]))
     for panel in study.panels:
         terminal.say(f"\n{panel.title}".rstrip(" "), "bold")
-        _show(*tables.settings(study, panel), "summary.csv")
+        header, rows = tables.settings(study, panel)
+        terminal.table(header, rows[:SETTINGS_SHOWN])
+        if len(rows) > SETTINGS_SHOWN:
+            terminal.say(f"... and {len(rows) - SETTINGS_SHOWN} more in summary.csv")
         terminal.say(f"{wording.baseline(panel)}\n")
         headline, *details = wording.verdict(panel)
         terminal.say(headline, "bold")
@@ -49,24 +61,31 @@ def report(folder: Path, compare: Config | None = None, checked: Sequence[Job] =
             terminal.say(f"  {sentence}")
     for caveat in wording.caveats(study):
         terminal.say(caveat, "yellow")
-    terminal.say(f"\n{wording.best(study)}")
+    terminal.say("\n".join(["", *wording.search(study), wording.best(study)]))
     terminal.say(f"Report: {terminal.short(folder / REPORT)}")
     show_folder(folder)
 
 
-def _show(header: list[str], rows: list[list[str]], file: str) -> None:
-    terminal.table(header, rows[:ROWS_SHOWN])
-    if len(rows) > ROWS_SHOWN:
-        terminal.say(f"... and {len(rows) - ROWS_SHOWN} more in {file}")
+def _twin(job: Job, checked: Sequence[Job]) -> Job | None:
+    """The checked job in the same folder; or for one that a search has added, any of its model and data."""
+    alike = [other for other in checked if all(other.config[k] == job.config[k] for k in ("model", "data"))]
+    return next((other for other in checked if other.folder == job.folder), alike[0] if alike else None)
 
 
-def _draw(job: Job, history: Sequence[Record]) -> None:
+def _draw(job: Job, history: Sequence[Record], worker: int) -> None:
     from losslab.config import build
     from losslab.evaluation.model import Model
     from losslab.figures.gallery import draw_run
     from losslab.runs.checkpoints import Checkpoint
     from losslab.runs.scores import read_scores
 
-    model = Model.restore(Checkpoint.read(job.folder / BEST), build.head_maker(job.config["model"]))
-    scores = {split: scored for split in ("val", "test") if (scored := read_scores(job.folder, split))}
-    draw_run(job.folder, history, model, build.dataset(job), scores)
+    try:
+        model = Model.restore(Checkpoint.read(job.folder / BEST), build.head_maker(job.config["model"]))
+        scores = {split: scored for split in ("val", "test") if (scored := read_scores(job.folder, split))}
+        draw_run(job.folder, history, model, build.dataset(job), scores)
+    except (LosslabError, OSError) as error:
+        _no_figures(job, error)
+
+
+def _no_figures(job: Job, error: BaseException) -> None:
+    terminal.say(f"{job.folder.name} gets no figures: {explain(error)}", "yellow")

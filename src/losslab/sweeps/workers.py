@@ -1,8 +1,8 @@
-"""Running a sweep's cohorts in this process and in reused helper processes.
+"""Sharing tasks out between this process and reused helper processes.
 
 A new process needs seconds to import torch. So this process is a worker too, and a helper is given a
-cohort only once it is ready: a small sweep never waits for one. torch is imported late here, so that the
-first helper imports it at the same time.
+task only once it is ready: a small sweep never waits for one. torch is not imported here, so that the
+first helper can import it at the same time as this process.
 """
 
 import gc
@@ -10,119 +10,96 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from importlib import import_module
 
 import loky
 import psutil
 
-from losslab import interrupts, terminal
+from losslab import interrupts
 from losslab.errors import LosslabError
-from losslab.runs.folders import locked
-from losslab.runs.job import Job
-from losslab.runs.result import Result
-from losslab.runs.status import record_failure
 
 
-def run_jobs(
-    jobs: Sequence[Job], workers: int | str, cohort_size: int, cohort_megabytes: int, introduce: bool = True
-) -> None:
-    """Finish the unfinished jobs. Each one's folder says how it went."""
-    queue: deque[list[Job]] = deque()
-    helpers: list[_Helper] = []
-    try:
-        distinct = {(job.config["seed"], job.text("model")) for job in jobs}
-        if workers != 1 and loky.cpu_count() > 1 and len(distinct) > 1:
-            helpers.append(_Helper(1, queue))  # these jobs are sure to make several cohorts
-        from losslab.sweeps.plan import plan
+@dataclass(frozen=True)
+class Task:
+    """Work that any process can do."""
 
-        planned = plan(jobs, workers, cohort_size, cohort_megabytes)
-        for note in planned.notes if introduce else []:
-            terminal.say(note)
-        helpers += [_Helper(number, queue) for number in range(len(helpers) + 1, planned.workers)]
-        unfinished = ([job for job in cohort if not Result.of(job).finished] for cohort in planned.cohorts)
-        queue.extend(filter(None, unfinished))
-        for helper in helpers[: planned.workers - 1]:
-            helper.serve(planned.threads)
-        while cohort := _take(queue):
-            run_cohort(cohort, 0, planned.threads)
-    except BaseException:
-        queue.clear()
-        raise
-    finally:
-        for helper in helpers:
+    run: Callable[[int], None]  # takes the worker's number
+    failed: Callable[[BaseException], None]  # hears of an error or a death in a helper
+
+
+class Workers:
+    """Use it in a `with` block, at whose end the helpers are shut down."""
+
+    def __init__(self, most: int | str = 1) -> None:
+        """`most` is the launcher's `workers`."""
+        several = most != 1 and loky.cpu_count() > 1 and os.environ.get("OMP_NUM_THREADS") != "1"
+        self.helpers = [_Helper(1)] if several else []
+
+    def __enter__(self) -> "Workers":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        for helper in self.helpers:
             helper.close()
-    interrupts.check()
+
+    @contextmanager
+    def sharing(self, tasks: Iterable[Task], workers: int | None = None) -> Iterator[None]:
+        """The helpers start on the tasks at once, and this process joins them after the block. By default
+        the workers are those that there are."""
+        queue, helpers = deque(tasks), len(self.helpers) if workers is None else workers - 1
+        self.helpers += [_Helper(number + 1) for number in range(len(self.helpers), min(helpers, len(queue)))]
+        for helper in self.helpers[:helpers]:
+            threading.Thread(target=helper.serve, args=(queue,), daemon=True).start()
+        try:
+            yield
+            while task := _take(queue):
+                task.run(0)
+        finally:
+            queue.clear()
+            for helper in self.helpers:
+                helper.wait()
+        interrupts.check()
 
 
-def run_cohort(jobs: Sequence[Job], worker: int = 0, threads: int | None = None) -> None:
-    """Errors go into the folders of the jobs that they belong to."""
-    import torch
-
-    from losslab.sweeps import engines
-
-    before = torch.get_num_threads()
-    torch.set_num_threads(threads or before)
-    try:
-        with ExitStack() as locks:
-            for job in jobs:
-                locks.enter_context(locked(job.folder))
-            try:
-                engines.run(jobs, worker)
-                return
-            except BaseException as error:
-                if len(jobs) == 1 or not isinstance(error, Exception):
-                    for job in jobs:
-                        record_failure(job, error)
-                if not isinstance(error, Exception):
-                    raise
-        if len(jobs) > 1:  # one member may be to blame: let each try alone
-            for job in jobs:
-                if not Result.of(job).finished:
-                    run_cohort([job], worker)
-    finally:
-        torch.set_num_threads(before)
-        gc.collect(1)  # a Trainer and its module refer to each other
-
-
-def _take(queue: deque[list[Job]]) -> list[Job] | None:
+def _take(queue: deque[Task]) -> Task | None:
     with suppress(IndexError):
         return None if interrupts.requested() else queue.popleft()
     return None
 
 
 class _Helper:
-    """One process with a pool to itself, so that its death costs only the cohort that it had."""
+    """One process with a pool to itself, so that its death costs only the task that it had."""
 
-    def __init__(self, number: int, queue: deque[list[Job]]) -> None:
-        self.number, self.queue = number, queue
-        self.busy = threading.Lock()
+    def __init__(self, number: int) -> None:
+        self.number, self.busy = number, threading.Lock()
         self._launch()
 
     def _launch(self) -> None:
         self.pool = loky.ProcessPoolExecutor(max_workers=1)
         self.ready = self.pool.submit(_get_ready, os.getpid())
 
-    def serve(self, threads: int) -> None:
-        threading.Thread(target=self._serve, args=(threads,), daemon=True).start()
-
-    def _serve(self, threads: int) -> None:
+    def serve(self, queue: deque[Task]) -> None:
         while self.ready.exception() is None:
             with self.busy:
-                if not (cohort := _take(self.queue)):
+                if not (task := _take(queue)):
                     return
-                error = self.pool.submit(run_cohort, cohort, self.number, threads).exception()
+                error = self.pool.submit(task.run, self.number).exception()
                 died = isinstance(error, loky.BrokenProcessPool)
                 if died:
                     error = LosslabError(
                         "Its worker process died, perhaps for want of memory. Resume the sweep to try again."
                     )
                 if error and not isinstance(error, interrupts.Interrupted):
-                    for job in cohort:
-                        record_failure(job, interrupts.Interrupted() if interrupts.requested() else error)
-                if died and self.queue and not interrupts.requested():
+                    task.failed(interrupts.Interrupted() if interrupts.requested() else error)
+                if died and not interrupts.requested():
                     self._launch()
+
+    def wait(self) -> None:
+        with self.busy:
+            pass
 
     def close(self) -> None:
         with self.busy:

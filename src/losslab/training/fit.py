@@ -35,7 +35,8 @@ _DATA_MODULES: dict[str, Any] = {
 }
 
 
-def fit(member: Member, setup: Setup, users_callbacks: Sequence[Callback], loggers: Sequence[Logger]) -> None:
+def fit(member: Member, users_callbacks: Sequence[Callback], loggers: Sequence[Logger]) -> None:
+    setup = member.setup
     folder, several = member.result.job.folder, len(setup.devices.chosen) > 1
     callbacks = [*users_callbacks, Recorder(member, setup.seed, setup.display)]
     checkpoints = RunCheckpointIO(member)

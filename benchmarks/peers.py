@@ -1,6 +1,6 @@
-"""Optional peers (`pip install '.[bench]'`). scikit-learn always runs on the CPU.
+"""The peers, of which those that are installed count. scikit-learn always runs on the CPU.
 
-`python peers.py DATA.npz WIDTHS DEVICE` prints each one's seconds per model and epoch as JSON.
+`python peers.py DATA.npz WIDTHS BATCH DEVICE [PEER ...]` prints seconds per model and epoch as JSON.
 It is a process of its own, so that JAX's threads and torch's never meet. Compilation is not counted.
 """
 
@@ -16,17 +16,19 @@ import numpy as np
 
 os.environ |= {"KERAS_BACKEND": "jax", "JAX_PLATFORMS": "cuda" if "cuda" in sys.argv else "cpu"}
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
-BATCH = 256
 
 
-def second_call(epoch):
+def later_calls(epoch):
+    """The mean of those after the first, over two seconds or more."""
     epoch()
-    start = time.perf_counter()
-    epoch()
-    return time.perf_counter() - start
+    start, calls = time.perf_counter(), 0
+    while time.perf_counter() - start < 2:
+        epoch()
+        calls += 1
+    return (time.perf_counter() - start) / calls
 
 
-def jax_scan(widths, x, y, models=1):
+def jax_scan(widths, batch, x, y, models=1):
     import jax
     import jax.numpy as jnp
 
@@ -55,30 +57,30 @@ def jax_scan(widths, x, y, models=1):
     ]
     zeros = jax.tree.map(jnp.zeros_like, layers)
     run = jax.jit(jax.vmap(epoch, (0, None, None, None)) if lead else epoch)
-    batches = np.random.permutation(len(y))[: len(y) // BATCH * BATCH].reshape(-1, BATCH)
+    batches = np.random.permutation(len(y))[: len(y) // batch * batch].reshape(-1, batch)
     arguments = (layers, zeros, zeros, jnp.ones(lead)), *map(jnp.asarray, (x, y, batches))
-    return second_call(lambda: jax.block_until_ready(run(*arguments))) / models
+    return later_calls(lambda: jax.block_until_ready(run(*arguments))) / models
 
 
-def jax_vmap(widths, x, y):
-    return jax_scan(widths, x, y, models=20 if len(widths) == 2 else 5)
+def jax_vmap(widths, batch, x, y):
+    return jax_scan(widths, batch, x, y, models=20 if len(widths) == 2 else 5)
 
 
-def keras_fit(widths, x, y):
+def keras_fit(widths, batch, x, y):
     import keras
 
     model = keras.Sequential(
         [*(keras.layers.Dense(w, "relu") for w in widths[1:-1]), keras.layers.Dense(widths[-1])]
     )
     model.compile("adam", keras.losses.SparseCategoricalCrossentropy(from_logits=True))
-    return second_call(lambda: model.fit(x, y, BATCH, verbose=0))
+    return later_calls(lambda: model.fit(x, y, batch, verbose=0))
 
 
-def scikit_learn(widths, x, y):
+def scikit_learn(widths, batch, x, y):
     from sklearn.neural_network import MLPClassifier
 
     warnings.simplefilter("ignore")
-    return second_call(lambda: MLPClassifier(widths[1:-1], batch_size=BATCH, max_iter=1).fit(x, y))
+    return later_calls(lambda: MLPClassifier(widths[1:-1], batch_size=batch, max_iter=1).fit(x, y))
 
 
 PEERS = {
@@ -89,7 +91,8 @@ PEERS = {
 }
 
 if __name__ == "__main__":
-    data, widths = np.load(sys.argv[1]), tuple(json.loads(sys.argv[2]))
-    x, y = data["x"], data["y"]
-    installed = {name: time_it for name, (time_it, needs) in PEERS.items() if all(map(find_spec, needs))}
-    print(json.dumps({name: time_it(widths, x, y) for name, time_it in installed.items()}))
+    path, widths, batch, _, *asked = sys.argv[1:]
+    data = np.load(path)
+    work = tuple(json.loads(widths)), int(batch), data["x"], data["y"]
+    installed = [name for name in asked or PEERS if all(map(find_spec, PEERS[name][1]))]
+    print(json.dumps({name: PEERS[name][0](*work) for name in installed}))

@@ -5,72 +5,113 @@ import contextlib
 import io
 import itertools
 import json
+import math
 import subprocess
 import sys
 import tempfile
 from functools import partial
 from pathlib import Path
 from timeit import timeit
+from unittest import mock
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import torch
 from PIL import Image
+from sklearn.datasets import make_classification
 
+import grid_search
+import loops
 import losslab
 from loops import LINEAR, MLP, bare_lightning, mnist, tensors, tuned, tutorial
-from losslab.config.compose import Composer
+from losslab.jobs import crowding
 from losslab.jobs.devices import choose
-from timing import command, epoch_seconds, in_turn, process, table
+from timing import command, epoch_seconds, from_commands, in_turn, process, table
+
+HERE = Path(__file__).parent
+SCAN, VMAP = "JAX, jitted scan", "JAX, vmap"
+
+
+def peers(scratch, device, widths, batch=256, *names):
+    if not (scratch / "mnist.npz").exists():
+        np.savez(scratch / "mnist.npz", **dict(zip("xy", tensors(), strict=True)))
+    line = [sys.executable, HERE / "peers.py", scratch / "mnist.npz", json.dumps(widths), str(batch), device]
+    return json.loads(subprocess.run([*line, *names], capture_output=True, check=True).stdout)
 
 
 def epochs(options, scratch):
-    """Seconds per model and epoch on MNIST."""
-    x, y = data = tensors()
-    np.savez(scratch / "mnist.npz", x=x, y=y)
-
-    def peers(widths):
-        script = Path(__file__).with_name("peers.py")
-        line = [sys.executable, script, scratch / "mnist.npz", json.dumps(widths), options.device]
-        return json.loads(subprocess.run(line, capture_output=True, check=True).stdout)
-
-    columns = []
-    for model, widths, length in (("mlp", MLP, 2), ("softmax", LINEAR, 8)):
-        ours = partial(epoch_seconds, f"trainer.accelerator={options.device}")
-        grid = partial(ours, "experiment=compare_losses", f"model={model}", f"trainer.max_epochs={length}")
-        sweep = partial(grid, "seed=0,1", *(["optimizer.lr=1e-3,2e-3,4e-3"] * (model == "mlp")), fresh=True)
+    """Seconds per model and epoch on MNIST, and the speed over the tuned loop. In brackets, with start-up."""
+    data, device, columns = tensors(), options.device, {}
+    rates = {"mlp": "1e-3", "softmax": "2e-4,1e-3,4e-3,2e-2,1e-1"}
+    for title, model, widths, batch, length in [
+        ("MLP", "mlp", MLP, 256, 16),
+        ("MLP, batch 64", "mlp", MLP, 64, 11),
+        ("Linear", "softmax", LINEAR, 256, 41),
+    ]:
+        shared = f"model={model}", f"data.batch_size={batch}", f"trainer.accelerator={device}"
+        grid = "-m", *shared, "loss=mse,bce,ce,hinge", f"optimizer.lr={rates[model]}", "seed=0,1"
+        sweep = partial(from_commands, *((5, 8) if model == "mlp" else (26, 40)), *grid)
         measures = {
             "Tutorial loop": partial(tutorial, widths),
-            "A bare LightningModule": partial(bare_lightning, widths, data, options.device, 2 * length),
-            "losslab, one run": partial(ours, f"model={model}", f"trainer.max_epochs={2 * length}"),
-            "The same with `engine=cohort`": partial(
-                ours, f"model={model}", f"trainer.max_epochs={2 * length}", "engine=cohort"
-            ),
-            "Tuned loop": partial(tuned, widths, data=data, device=options.device, epochs=2 * length),
-            "losslab, one cohort of 20": partial(grid, "seed=0", "hydra.launcher.cohort_megabytes=1000"),
-            "losslab, a sweep on all cores": sweep,
+            "Tuned loop": partial(tuned, widths, batch, data, device, length // 3),
+            "A bare LightningModule": partial(bare_lightning, widths, data, device, length // 3),
+            "losslab, `engine=lightning`": partial(from_commands, length, 1, *shared),
+            "losslab, `engine=cohort`": partial(from_commands, length, 1, *shared, "engine=cohort"),
+            "losslab, a sweep of the four losses": sweep,
+            "peers": partial(peers, scratch, device, widths, batch, *[SCAN] * (batch != 256)),
         }
-        if choose(options.device, 1, "auto").precision == "bf16-mixed":  # or it would take hours
-            measures["The same in `bf16-mixed`"] = partial(sweep, "trainer.precision=bf16-mixed")
-        times = in_turn(options.rounds, **measures, peers=partial(peers, widths))
+        if batch != 256:
+            measures = {key: measures[key] for key in ("Tuned loop", "losslab, `engine=cohort`", "peers")}
+        elif choose(device, 1, "auto").precision == "bf16-mixed":  # or it would take hours
+            measures["The sweep in `bf16-mixed`"] = partial(sweep, "trainer.precision=bf16-mixed")
+        times = in_turn(options.rounds, **measures)
         times |= times.pop("peers")
-        columns.append({name: (f"{t:.3f}", f"{times['Tuned loop'] / t:.2f}x") for name, t in times.items()})
-    header = ["", "MLP, s", "speed over the tuned loop", "Linear, s", "speed over the tuned loop"]
-    table(header, [[name, *columns[0][name], *columns[1][name]] for name in columns[0]])
+        columns[title] = {name: _epoch_cell(found, times["Tuned loop"]) for name, found in times.items()}
+    table(["", *columns], [[name, *(c.get(name, "") for c in columns.values())] for name in columns["MLP"]])
+
+
+def _epoch_cell(found, tuned_loop):
+    seconds, *whole = found if isinstance(found, tuple) else [found]
+    return f"{seconds:#.3g}, {tuned_loop / seconds:.2f}x" + "".join(f" ({s:#.3g})" for s in whole)
 
 
 def sweeps(options, scratch):
-    """Whole sweep commands, with start-up and report."""
-    grid = partial(command, "train", "experiment=compare_losses")
-    two, one = partial(command, "train", "-m", "loss=ce,mse"), partial(command, "train")
-    times = in_turn(options.rounds, epoch=partial(tutorial, LINEAR), sixty=grid, two=two, one=one)
-    cases = [
-        ("`compare_losses`, 60 jobs", times["sixty"], times["epoch"], " tutorial epochs"),
-        ("The same with 30 seeds, 600 jobs", grid("seed=range(30)"), times["sixty"][0], "x the 60"),
-        ("`-m loss=ce,mse`, 2 jobs", times["two"], times["one"][0], "x one run"),
-    ]
-    rows = [[name, f"{s:.1f}", f"{s / base:.1f}{unit}", f"{mb:.0f}"] for name, (s, mb), base, unit in cases]
+    """Whole commands, with start-up, figures and report."""
+    x, y = make_classification(1000, 20, n_informative=10, n_classes=3, random_state=0)
+    write_table(scratch / "a.csv", x, y)
+    train, rates = partial(command, "train"), ",".join(map(str, grid_search.RATES))
+    hundred = f"optimizer.lr={rates}", f"seed=range({grid_search.SEEDS})"
+    hundred += "data=table", f"data.path={scratch}/a.csv", f"data.split_seed=range({grid_search.SPLITS})"
+    times = in_turn(
+        options.rounds,
+        torch=partial(process, "-c", "import torch"),
+        staged=partial(train, "experiment=compare_losses"),
+        fast=partial(train, "experiment=fast99"),
+        grid=partial(train, "experiment=compare_losses", "compare.search=grid"),
+        mlp=partial(train, "experiment=compare_losses", "model=mlp"),
+        jax=partial(peers, scratch, "cpu", MLP, 256, SCAN, VMAP),
+        table=partial(train, "-m", *hundred),
+        search=partial(process, HERE / "grid_search.py", scratch / "a.csv"),
+    )
+    jax = 600 * min(times.pop("jax").values(), default=math.nan)
+
+    def imports(name):
+        return f"{times[name][0] / times['torch'][0]:.1f}x the time of `import torch`"
+
+    cases = {
+        "torch": ("`import torch`", ""),
+        "staged": ("`experiment=compare_losses`", imports("staged")),
+        "grid": ("The same with `compare.search=grid`", imports("grid")),
+        "mlp": (
+            "`experiment=compare_losses model=mlp`",
+            f"{jax / times['mlp'][0]:.2f}x the speed of JAX's 600 epochs",
+        ),
+        "search": ("`GridSearchCV`, 100 MLP runs on 1,000 rows", ""),
+        "table": ("The same runs as a sweep", f"{times['search'][0] / times['table'][0]:.2f}x its speed"),
+        "fast": ("`experiment=fast99`", imports("fast")),
+    }
+    rows = [[title, f"{times[k][0]:.1f}", ratio, f"{times[k][1]:.0f}"] for k, (title, ratio) in cases.items()]
     table(["Command", "s", "Ratio", "Peak MB"], rows)
 
 
@@ -91,50 +132,67 @@ def commands(options, scratch):
     table(["Command", "s", "Peak MB"], [[name, f"{s:.2f}", f"{mb:.0f}"] for name, (s, mb) in times.items()])
 
 
-def fast99(options, scratch):
-    """Training time to 99%."""
-    times = in_turn(
-        options.rounds, epoch=partial(tutorial, MLP, 64), ours=partial(epoch_seconds, "experiment=fast99")
-    )
-    seconds = times["ours"] * Composer.create().job(["experiment=fast99"]).value("trainer.max_epochs")
-    table(
-        ["`fast99`, s", "One tutorial epoch at batch 64, s", "Ratio"],
-        [[f"{seconds:.2f}", f"{times['epoch']:.2f}", f"{seconds / times['epoch']:.2f}"]],
-    )
-
-
 def shapes(options, scratch):
-    """Seconds an epoch, away from the defaults."""
+    """Seconds an epoch of a single run, away from the defaults."""
     random, data = np.random.default_rng(0), tensors()
     x, y = random.normal(size=(55_000, 50)).astype(np.float32), random.integers(100, size=55_000)
     write_table(scratch / "classes.csv", x, y)
-    many = ["data=table", f"data.path={scratch}/classes.csv", "data.val_size=0", "data.test_size=0"]
-    hundred = torch.tensor(x), torch.tensor(y)
-    fifth = data[0][:11_000], data[1][:11_000]
-    cases = {  # overrides, widths, batch size, data, epochs
-        "Batch 16": ([], MLP, 16, data, 1),
-        "Batch 64": ([], MLP, 64, data, 2),
-        "Batch 4096": ([], MLP, 4096, data, 4),
-        "784-2048-2048-10, 11,000 images": (
-            ["model.hidden=[2048,2048]", "data.train_size=11000", "data.val_size=1000"],
-            (784, 2048, 2048, 10),
-            256,
-            fifth,
-            1,
+    many = f"data=table data.path={scratch}/classes.csv data.val_size=0 data.test_size=0"
+    fifth = "data.train_size=11000 data.val_size=1000", {"data": (data[0][:11_000], data[1][:11_000])}
+    cases = {  # overrides, and the same for the tuned loop
+        "Batch 16": (fifth[0], fifth[1] | {"batch": 16}),
+        "Batch 4096": ("", {"batch": 4096}),
+        "2 hidden layers of 2,048": (
+            f"{fifth[0]} model.hidden=[2048,2048]",
+            fifth[1] | {"widths": (784, 2048, 2048, 10), "epochs": 1},
         ),
-        "50-256-256-100, from a table": (many, (50, 256, 256, 100), 256, hundred, 4),
+        "8 hidden layers of 64": (
+            f"model.hidden={[64] * 8}".replace(" ", ""),
+            {"widths": (784, *[64] * 8, 10)},
+        ),
+        "Batch norm": ("model.batch_norm=true", {"batch_norm": True}),
+        "Dropout": ("model.dropout=0.2", {"dropout": 0.2}),
+        "Shifts and turns": ("augment.shift=2 augment.rotate=9", {"criterion": loops.warped}),
+        "Elastic net": ("penalty=elastic_net", {"criterion": loops.elastic_net}),
+        "SGD with momentum": ("optimizer=sgd optimizer.momentum=0.9", {"sgd": True}),
+        "A user's loss": ("loss._target_=loops.Poly", {"criterion": loops.poly}),
+        "100 classes, from a table": (
+            many,
+            {"widths": (50, 256, 256, 100), "data": (torch.tensor(x), torch.tensor(y))},
+        ),
     }
     rows = []
-    for name, (overrides, widths, batch, source, length) in cases.items():
-        ours = partial(epoch_seconds, *overrides, f"data.batch_size={batch}", f"trainer.max_epochs={length}")
+    for name, (overrides, same) in cases.items():
+        same = {"widths": MLP, "batch": 256, "data": data, "epochs": 2} | same
+        length = f"data.batch_size={same['batch']}", f"trainer.max_epochs={same['epochs']}"
+        ours = partial(epoch_seconds, *overrides.split(), *length)
         theirs, *engines = in_turn(
             options.rounds,
-            tuned=partial(tuned, widths, batch, source, epochs=length),
+            tuned=partial(tuned, **same),
             lightning=ours,
             cohort=partial(ours, "engine=cohort"),
         ).values()
         rows.append([name, f"{theirs:.2f}", *(f"{theirs / seconds:.2f}x" for seconds in engines)])
     table(["", "Tuned loop, s", "Speed of `engine=lightning`", "Of `engine=cohort`"], rows)
+
+
+def crowded(options, scratch):
+    """Seconds an epoch with `engine=cohort`, also while another program keeps one core busy."""
+
+    def seconds(busy, threshold):
+        rival = subprocess.Popen([sys.executable, "-c", "while True: pass" if busy else ""])
+        try:
+            with mock.patch.object(crowding, "CROWDED", threshold):
+                return epoch_seconds("engine=cohort", "trainer.max_epochs=4")
+        finally:
+            rival.kill()
+            rival.wait()
+
+    ways = {"losslab": crowding.CROWDED, "Without adapting": math.inf}
+    cases = {f"{way} {busy}": partial(seconds, busy, ways[way]) for busy in (0, 1) for way in ways}
+    times = in_turn(options.rounds, **cases)
+    rows = [[way, *(f"{times[f'{way} {busy}']:.2f}" for busy in (0, 1))] for way in ways]
+    table(["", "Idle machine", "One core busy"], rows)
 
 
 def prediction(options, scratch):
@@ -240,7 +298,7 @@ def write_table(path, x, y):
 
 SECTIONS = {
     section.__name__: section
-    for section in (epochs, sweeps, commands, fast99, shapes, prediction, reports, api, tables)
+    for section in (epochs, sweeps, commands, shapes, crowded, prediction, reports, api, tables)
 }
 
 if __name__ == "__main__":

@@ -2,44 +2,43 @@
 
 import contextlib
 import io
-import json
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import psutil
-import torch
 
 import losslab
 
 ROOT = Path(__file__).parents[1]
 
 
-def epoch_seconds(*arguments, fresh=False):
-    """Per model and epoch, with validation, logging and checkpoints on. For a sweep, the workers'
-    training time is divided by the number that ran side by side; a `fresh` process starts them together."""
+def epoch_seconds(*arguments):
+    """Of a single run in this process, by its own clock, with validation, logging and checkpoints on."""
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
-        train = partial(process, "-m", "src.train") if fresh else losslab.train
-        train(*arguments, "figures=false", f"hydra.run.dir={folder}")
-        results = [json.loads(path.read_text()) for path in Path(folder).rglob("result.json")]
+        run = losslab.train(*arguments, "figures=false", f"hydra.run.dir={folder}")
+        return statistics.mean(record["seconds"] for record in run.history)
 
-    def share(environment):
-        return environment["threads"] / torch.get_num_threads() / environment["cohort"]
 
-    return statistics.mean(
-        record["seconds"] * share(run["environment"]) for run in results for record in run["history"]
+def from_commands(epochs, jobs, *arguments):
+    """Seconds per model and epoch from the wall time of whole commands: what the epochs after the first add,
+    and all of the longer command's time, with its start-up, scoring and report."""
+    short, long = (
+        command("train", *arguments, "figures=false", f"trainer.max_epochs={n}")[0] for n in (1, epochs)
     )
+    return (long - short) / (jobs * (epochs - 1)), long / (jobs * epochs)
 
 
 def process(*arguments):
     """Wall seconds and peak megabytes of a Python process with its children."""
+    errors = tempfile.TemporaryFile()  # noqa: SIM115  (a pipe would fill up)
     start, peak = time.perf_counter(), 0
     child = psutil.Popen(
-        [sys.executable, *map(str, arguments)], cwd=ROOT, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+        [sys.executable, *map(str, arguments)], cwd=ROOT, stdout=subprocess.DEVNULL, stderr=errors
     )
     family, listed = [child], start
     while True:
@@ -50,9 +49,11 @@ def process(*arguments):
         with contextlib.suppress(psutil.TimeoutExpired):
             code = child.wait(0.02)
             break
-    seconds, errors = time.perf_counter() - start, child.stderr.read().decode()
-    if code and "Unknown key" not in errors:  # one row times that very error
-        raise RuntimeError(errors)
+    seconds = time.perf_counter() - start
+    with errors:
+        errors.seek(0)
+        if code and "Unknown key" not in (said := errors.read().decode()):  # one row times that very error
+            raise RuntimeError(said)
     return seconds, peak / 1e6
 
 
@@ -78,6 +79,6 @@ def _median(values):
 
 
 def table(header, rows):
-    for row in [header, ["---"] * len(header), *rows]:
-        print("|", " | ".join(map(str, row)), "|")
+    for row in chain([header, ["---"] * len(header)], rows):
+        print("|", " | ".join(map(str, row)), "|", flush=True)
     print(flush=True)

@@ -1,6 +1,5 @@
 """Train linear and MLP classifiers, and compare their losses fairly."""
 
-import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -16,11 +15,6 @@ if TYPE_CHECKING:
     from losslab.lit.datamodules import TableDataModule as TableDataModule
 
 __version__ = "0.1.0"
-
-# Between two operations, torch's threads spin for milliseconds before they sleep. On shared cores a spinning
-# thread keeps the core from the very thread that it waits for. OpenMP reads this when torch is imported.
-if "OMP_WAIT_POLICY" not in os.environ:
-    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 
 _HOMES = {
     "api": ["load", "train"],

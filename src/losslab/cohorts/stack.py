@@ -69,8 +69,8 @@ class Chain(Stack):
         self, heads: Sequence[nn.Module], device: torch.device, dtype: torch.dtype, batch: int
     ) -> None:
         super().__init__(heads, device, dtype)
-        # With the batch axis last, products are a tenth faster; but four times slower for a tiny batch, and
-        # batch norm and dropout are slower too. The scores always have it last, as the losses want them.
+        # With the batch axis last, the products of a middling batch are a tenth faster. Those of a tiny or
+        # a huge one are slower, as are batch norm and dropout. The losses want it last in the scores.
         plain = not any(isinstance(module, nn.BatchNorm1d | nn.Dropout) for module in heads[0].children())
         modules = list(heads[0].named_children())
         self.layers = [
@@ -79,7 +79,7 @@ class Chain(Stack):
                 _below(name, self.tensors),
                 _below(name, self.gradients),
                 first=i == 0,
-                batch_last=i == len(modules) - 1 or (plain and batch >= 16),
+                batch_last=i == len(modules) - 1 or (plain and 16 <= batch <= 512),
             )
             for i, (name, module) in enumerate(modules)
         ]

@@ -10,7 +10,7 @@ from losslab import interrupts, terminal
 from losslab.config import build
 from losslab.config.engine import batches_key, engine_for
 from losslab.evaluation.scoring import require_same_data
-from losslab.jobs import memory, saving
+from losslab.jobs import crowding, memory, saving
 from losslab.jobs.devices import generators_kept
 from losslab.jobs.display import introduce
 from losslab.jobs.environment import software
@@ -32,7 +32,7 @@ def run(jobs: Sequence[Job], worker: int = 0, single: bool = False, epochs: floa
     engine = engine_for(
         lead, len(devices.chosen), single and results[0].environment.get("engine") != "cohort"
     )
-    with memory.explained(), generators_kept(devices.chosen[0]):
+    with memory.explained(), crowding.adapting(), generators_kept(devices.chosen[0]):
         # Until the members are built nothing is written, so bad input leaves a folder as it was.
         members = []
         for group in grouped(results, lambda result: batches_key(result.job)):

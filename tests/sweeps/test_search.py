@@ -9,6 +9,7 @@ from commands import call, result, rows, same_weights
 from losslab.interrupts import Interrupted
 from losslab.jobs.member import Member
 from losslab.sweeps import search
+from samples import HEADER, animals, save
 
 # 5,000 validation samples, so that one seed decides.
 RINGS = ("data=rings", "data.samples=5600", "data.val_size=5000", "data.test_size=300", "model.hidden=[12]")
@@ -141,3 +142,28 @@ def test_the_next_best_is_repeated_if_a_seed_diverges(train):
     with mock.patch.object(Member, "end_epoch", end), mock.patch.object(search, "HOPELESS", 1e9):
         (summary,) = rows(train(*STAGED, *GRID[1:]).folder.parent / "summary.csv")
     assert float(summary["optimizer.lr"]) != chosen and (summary["n"], summary["diverged"]) == ("2", "1")
+
+
+@pytest.mark.parametrize("spoil", [shutil.rmtree, lambda job: (job / "result.json").write_text("{")])
+def test_resuming_mends_a_job_that_the_search_added(train, spoil):
+    sweep = train(*STAGED, "optimizer.lr=1e-4,1e-3", "seed=0,1").folder.parent
+    before = timeless(sweep, "runs.csv")
+    spoil(sweep / f"optimizer.lr-{rows(sweep / 'summary.csv')[0]['optimizer.lr']}_seed-1")
+    assert call("train", f"resume={sweep}") == 0 and timeless(sweep, "runs.csv") == before
+
+
+def test_resuming_retries_a_job_that_failed_after_its_probation(train):
+    arguments = (*STAGED, *GRID[1:], "figures=false", "trainer.accelerator=cpu")
+    with mock.patch("losslab.sweeps.engines.score_run", side_effect=OSError(28, "No space left")):
+        assert call("train", *arguments, "hydra.run.dir=s") == 1
+    assert call("train", "resume=s") == 0 and timeless("s") == timeless(train(*arguments).folder.parent)
+
+
+def test_added_jobs_of_settings_with_like_names_get_their_own_folders(train):
+    for folder in "pq":
+        Path(folder, "a" * 50).mkdir(parents=True)
+        save(f"{folder}/{'a' * 50}/t.csv", [HEADER, *animals()])
+    tables = ("data=table", f"data.path=p/{'a' * 50}/t.csv,q/{'a' * 50}/t.csv", "model=softmax")
+    sweep = train("-m", *tables, *STAGED[-3:], "optimizer.lr=1e-5,1e-4").folder.parent
+    first, second = (row["optimizer.lr"] for row in rows(sweep / "summary.csv"))
+    assert first == second and float(first) > 1e-4

@@ -25,7 +25,7 @@ class Layer:
     tensors: Mapping[str, Tensor]  # the parameters and buffers, each [members, ...]
     gradients: Mapping[str, Tensor]
     first: bool
-    batch_last: bool  # in the memory of its output
+    batch_last: bool  # whether the batch axis comes last in the output's memory
 
     def __post_init__(self) -> None: ...
 

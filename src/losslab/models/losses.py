@@ -24,7 +24,8 @@ class Loss(ABC):
 
     @abstractmethod
     def terms(self, z: Tensor, t: Tensor, link: Link) -> Tensor:
-        """Each class's term of the loss. z is [..., classes, batch], and t is [classes, batch]."""
+        """Each class's term of the loss. z is [..., classes, batch], and t is [classes, batch]. For the
+        losses in this file t can also have the axis of members, so they go by `CLASSES`."""
 
     def gradient(self, z: Tensor, t: Tensor, link: Link) -> Tensor:
         """The derivative of the terms' sum with respect to z. It is optional: the cohort engine is faster

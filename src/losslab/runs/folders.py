@@ -5,7 +5,7 @@ import shutil
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from losslab import files
 from losslab.errors import LosslabError, explain
-from losslab.runs.job import Job
+from losslab.runs.job import Job, folder_names
 from losslab.runs.result import RESULT, Result, read_json, write_json
 
 SWEEP = "sweep.json"
@@ -88,7 +88,7 @@ class SweepPlan:
     arguments: list[str]  # those that reproduce the sweep
     launcher: dict[str, Any]
     jobs: Sequence[Job]
-    added: int = 0  # of the jobs, how many at the end the file does not list, since a search chose them
+    added: int = 0  # of the jobs, how many at the end were not in the grid: a search chose them
     ignored: Sequence[str] = ()  # a message for each other run folder that does not count
 
     @property
@@ -96,10 +96,31 @@ class SweepPlan:
         return self.jobs[: len(self.jobs) - self.added]
 
     def write(self) -> None:
-        jobs = [{"folder": job.folder.name} | job.stored() for job in self.jobs]
-        write_json(
-            self.folder / SWEEP, {"arguments": self.arguments, "launcher": self.launcher, "jobs": jobs}
-        )
+        jobs, grid = [{"folder": job.folder.name} | job.stored() for job in self.jobs], len(self.listed)
+        content = {"arguments": self.arguments, "launcher": self.launcher}
+        write_json(self.folder / SWEEP, content | {"jobs": jobs[:grid], "added": jobs[grid:]})
+
+    def add(self, jobs: Sequence[Job]) -> list[Job]:
+        """List a search's further jobs in the file. Returns them in their folders, which an earlier
+        attempt may have given them already."""
+        stored = SweepPlan.read(self.folder)
+        known = {job.experiment: job.folder for job in stored.jobs}
+        new = stored.placed([job for job in jobs if job.experiment not in known])
+        if new:
+            replace(stored, jobs=[*stored.jobs, *new], added=stored.added + len(new)).write()
+        known |= {job.experiment: job.folder for job in new}
+        return [replace(job, folder=known[job.experiment]) for job in jobs]
+
+    def placed(self, jobs: Sequence[Job]) -> list[Job]:
+        """Further jobs, each in a folder that is not taken."""
+        taken = {path.name.lower() for path in [*self.folder.iterdir(), *(job.folder for job in self.jobs)]}
+        placed = []
+        for job, name in zip(jobs, folder_names([*self.jobs, *jobs])[len(self.jobs) :], strict=True):
+            while name.lower() in taken:
+                name += "_more"
+            taken.add(name.lower())
+            placed.append(replace(job, folder=self.folder / name))
+        return placed
 
     @classmethod
     def read(cls, folder: Path) -> "SweepPlan":
@@ -108,7 +129,8 @@ class SweepPlan:
             raise _no_sweep(folder)
         stored = read_json(folder / SWEEP, "sweep")
         try:
-            jobs = [Job(**job | {"folder": folder / Path(job["folder"]).name}) for job in stored["jobs"]]
+            planned = stored["jobs"] + stored["added"]
+            jobs = [Job(**job | {"folder": folder / Path(job["folder"]).name}) for job in planned]
             arguments, launcher = stored["arguments"], stored["launcher"]
         except (KeyError, TypeError) as error:
             raise LosslabError(f"{folder / SWEEP} was not written by losslab.") from error

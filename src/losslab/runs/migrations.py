@@ -53,6 +53,7 @@ def _result_1(result: Stored) -> None:
 
 
 def _sweep_1(sweep: Stored) -> None:
+    sweep["added"] = []
     for job in sweep["jobs"]:
         _job_1(job)
 

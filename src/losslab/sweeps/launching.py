@@ -135,7 +135,7 @@ def run_rest(planned: SweepPlan) -> None:
         from losslab.sweeps.stages import Stage, run_stage
 
         with _reported(planned, workers):
-            for number, stage in enumerate(stages(planned.listed) if planned.listed else []):
+            for number, stage in enumerate(stages(planned) if planned.listed else []):
                 run_stage(stage, workers, planned.launcher, introduce=number == 0)
             if left := [job for job in planned.jobs[len(planned.listed) :] if not Result.of(job).finished]:
                 run_stage(Stage(left), workers, planned.launcher, introduce=not planned.listed)

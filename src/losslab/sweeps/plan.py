@@ -26,6 +26,7 @@ from losslab.runs.result import Result
 WORKER_BYTES = 2 << 30
 # Work is counted in the multiplications of a forward pass.
 STEP_OVERHEAD = 4_000_000  # what a step costs in Python, however many members it serves
+FULL_STEP = 5 * STEP_OVERHEAD  # beyond this, more members only crowd the processor's cache
 WORTH_A_WORKER = 15_000_000_000  # about a second
 SMALL_BATCH = 16_384  # values, up to which it costs little to give each member its own batch
 
@@ -90,8 +91,7 @@ def plan(jobs: Sequence[Job], workers: int | str, cohort_size: int, cohort_megab
     cohorts = []
     for similar in grouped(groups, lambda group: group.shape):
         whole = replace(similar[0], jobs=[job for group in similar for job in group.jobs])
-        # Once the overhead is a small part of the step, more members only crowd the processor's cache.
-        useful = max(len(similar[0].jobs), 5 * STEP_OVERHEAD // max(1, whole.work))
+        useful = max(len(similar[0].jobs), FULL_STEP // max(1, whole.work))
         size = max(1, min(cohort_size, useful, (cohort_megabytes << 20) // whole.memory))
         cohorts += whole.divided(math.ceil(len(whole.jobs) / size))
 

@@ -16,7 +16,8 @@ from losslab.config.keys import KEYS
 from losslab.errors import LosslabError
 from losslab.evaluation.metrics import METRICS, gain
 from losslab.evaluation.selection import ENOUGH, effective_samples
-from losslab.runs.job import Job, folder_names, grouped, override_key, varying
+from losslab.runs.folders import SweepPlan
+from losslab.runs.job import Job, grouped, override_key, varying
 from losslab.runs.result import Result
 from losslab.studies.trials import Trial, trials_of
 from losslab.sweeps.stages import Stage
@@ -28,15 +29,16 @@ TUNING_SEEDS = 5  # at most, where the validation samples are few
 EXTENSIONS = 4  # of one setting's grid, at most
 
 
-def stages(jobs: Sequence[Job]) -> Iterator[Stage]:
+def stages(planned: SweepPlan) -> Iterator[Stage]:
     """Each stage must have been run before the next is asked for."""
+    jobs = planned.listed
     compare, varied = jobs[0].config["compare"], varying(jobs)
     tuned = [key for key in varied if key in compare["tune"] and key not in compare["within"]]
     if compare["search"] == "grid" or not tuned:
         yield Stage(jobs)
         return
     compared = [key for key in varied if key not in (*tuned, "seed")]
-    searches = [_Search(group, tuned, jobs) for group in grouped(jobs, lambda job: job.describe(compared))]
+    searches = [_Search(group, tuned, planned) for group in grouped(jobs, lambda job: job.describe(compared))]
 
     yield Stage([job for search in searches for job in search.tuning], _probation)
     if survivors := [job for search in searches for job in search.stop_hopeless_rates()]:
@@ -57,7 +59,7 @@ def _probation(job: Job) -> float:
 class _Search:
     """One setting's jobs: each value of the tuned keys, with each seed."""
 
-    def __init__(self, jobs: list[Job], tuned: Sequence[str], sweep: Sequence[Job]) -> None:
+    def __init__(self, jobs: list[Job], tuned: Sequence[str], sweep: SweepPlan) -> None:
         self.jobs, self.tuned, self.sweep = list(jobs), tuned, sweep
         self.extensions, self.stopped = 0, set[str]()
         self.repeated: list[str] = []
@@ -89,14 +91,17 @@ class _Search:
         others = [key for key in self.tuned if key != RATE]
         for rivals in grouped(self.trials(), lambda trial: trial.job.describe(others)):
             early = [(trial, found) for trial in rivals if (found := _early_standing(trial))]
-            for trial, (merit, score) in early if self.samples else []:
-                best, leading = max(found for _, found in early)
-                error = math.sqrt((score * (1 - score) + leading * (1 - leading)) / self.samples)
-                if merit < best and leading - score > HOPELESS * error:
+            best, leading = max((found for _, found in early), default=(0, 0))
+            for trial, (merit, score) in early:
+                variance = score * (1 - score) + leading * (1 - leading)
+                if merit < best and (leading - score) * math.sqrt(self.samples) > HOPELESS * math.sqrt(
+                    variance
+                ):
                     self.stopped.add(self.name(trial.job))
         _prune(job for job in self.jobs if self.name(job) in self.stopped)
         going = [job for job in self.tuning if self.name(job) not in self.stopped]
-        return [job for job in going if Result.of(job).status != "failed"]
+        # One that failed within its probation cannot join the others in theirs; resuming tries it again.
+        return [job for job in going if not Stage(going, _probation).is_due(job)]
 
     def extend(self) -> list[Job]:
         """If the best value lies at an edge of the grid, add the next one beyond it."""
@@ -108,9 +113,8 @@ class _Search:
                 best.job.value(key), {job.text(key): job.value(key) for job in self.jobs}.values()
             )
             if value and key in KEYS and KEYS[key].rule.allows(value):
-                added = [_with(job, key, value) for job in self.jobs if self.name(job) == self.name(best.job)]
-                names = folder_names([*self.sweep, *added])[-len(added) :]
-                added = [replace(j, folder=j.folder.with_name(n)) for j, n in zip(added, names, strict=True)]
+                twins = [job for job in self.jobs if self.name(job) == self.name(best.job)]
+                added = self.sweep.add([_with(job, key, value) for job in twins])
                 self.jobs += added
                 self.extensions += 1
                 return [job for job in added if job.value("seed") in self.seeds]
@@ -144,7 +148,8 @@ def _early_standing(trial: Trial) -> tuple[float, float] | None:
 
 
 def _beyond(chosen: object, grid: Iterable[object]) -> float | None:
-    """The next value at the grid's spacing, and at least a factor of two away."""
+    """The next value at the grid's spacing, and at least a factor of two away. Counts, such as the epochs,
+    set a budget, and their keys refuse a float."""
     values = sorted(value for value in grid if isinstance(value, int | float))
     if len(values) < 2 or not chosen:
         return None

@@ -43,8 +43,7 @@ def run_stage(stage: Stage, workers: Workers, launcher: Config, introduce: bool)
         for cohort in planned.cohorts
         if (due := list(filter(stage.is_due, cohort)))
     ]
-    with workers.sharing(tasks, planned.workers):
-        pass
+    workers.run(tasks, planned.workers)
 
 
 def run_cohort(
@@ -66,7 +65,7 @@ def run_cohort(
                 if not isinstance(error, Exception):
                     raise
         if len(jobs) > 1:  # one member may be to blame: let each try alone
-            for job in filter(Stage(jobs).is_due, jobs):
+            for job in filter(Stage(jobs, lambda _: epochs).is_due, jobs):
                 run_cohort([job], worker, epochs=epochs)
     finally:
         torch.set_num_threads(before)

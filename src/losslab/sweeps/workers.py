@@ -45,6 +45,10 @@ class Workers:
         for helper in self.helpers:
             helper.close()
 
+    def run(self, tasks: Iterable[Task], workers: int) -> None:
+        with self.sharing(tasks, workers):
+            pass
+
     @contextmanager
     def sharing(self, tasks: Iterable[Task], workers: int | None = None) -> Iterator[None]:
         """The helpers start on the tasks at once, and this process joins them after the block. By default

@@ -88,6 +88,9 @@ def sweeps(options, scratch):
         torch=partial(process, "-c", "import torch"),
         staged=partial(train, "experiment=compare_losses"),
         fast=partial(train, "experiment=fast99"),
+    )
+    times |= in_turn(  # these are long enough to average the machine's moods out by themselves
+        1,
         grid=partial(train, "experiment=compare_losses", "compare.search=grid"),
         mlp=partial(train, "experiment=compare_losses", "model=mlp"),
         jax=partial(peers, scratch, "cpu", MLP, 256, SCAN, VMAP),

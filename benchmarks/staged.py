@@ -12,8 +12,8 @@ from timing import process, table
 def study(overrides, search):
     """The number of epochs trained, and each loss's row of summary.csv."""
     with tempfile.TemporaryDirectory() as folder:
-        options = *overrides.split(), f"compare.search={search}", "figures=false", f"hydra.run.dir={folder}"
-        process("-m", "src.train", "experiment=compare_losses", *options)
+        options = *overrides.split(), f"compare.search={search}", "data.folds=null", "figures=false"
+        process("-m", "src.train", "experiment=compare_losses", *options, f"hydra.run.dir={folder}")
         results = [json.loads(path.read_text()) for path in Path(folder).glob("*/result.json")]
         with Path(folder, "summary.csv").open() as file:
             summary = {row["loss"]: row for row in csv.DictReader(file)}

@@ -5,6 +5,7 @@ input: null
 data:
   path: null
   root: null
+  test_path: null
   encoding: null
   decimal: auto
 

@@ -4,6 +4,7 @@ run: null
 compare:
   tune: null
   within: null
+  margin: null
 
 hydra:
   help:

@@ -19,6 +19,7 @@ engine: auto
 metric: auto
 figures: true
 resume: null
+extend: null
 
 loss:
   class_weight: null # here, so that your own loss has it too
@@ -69,6 +70,7 @@ compare:
   search: grid
   tune: [optimizer.lr]
   within: []
+  margin: 0.01
 
 hydra:
   run:
@@ -84,3 +86,4 @@ hydra:
         losslab train -m model=logistic,softmax,mlp loss=mse,bce,ce
         losslab train experiment=compare_losses
         losslab train resume=DIR
+        losslab train extend=DIR 'seed=range(10)'

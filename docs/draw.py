@@ -56,9 +56,11 @@ def experiments(scratch):
         return scratch / name
 
     for name in ("compare_losses", "sigmoid_mse", "svm_vs_softmax"):
-        study = Study.of(SweepPlan.read(run(name)), tune=["optimizer.lr"], within=[])
+        planned = SweepPlan.read(run(name))
+        study = Study.of(planned, planned.jobs[0].config["compare"])
         with styled():
-            (FIGURES / f"{name}.png").write_bytes(render(list(charts.draw(study.panels[0], study.tuned))[1]))
+            figure = dict(charts.draw(study.panels[0], study.roles.tuned))["tuning"]
+            (FIGURES / f"{name}.png").write_bytes(render(figure))
     montage("logistic_exam", [run("logistic_exam") / "figures/regions.png"], 1)
     folder = run("mlp_kaiming") / "figures"
     montage("mlp_kaiming", [folder / "mistakes.png", folder / "weights.png"], 2)

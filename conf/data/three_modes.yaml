@@ -4,5 +4,6 @@ _target_: losslab.data.toys.generated
 name: three_modes
 samples: 2000
 noise: 0.25
+positives: 0.5
 test_size: 0.2
 batch_size: 32

@@ -4,6 +4,9 @@
 defaults:
   - override /model: softmax
 
+data:
+  folds: auto # where the test split would be small, five folds take the place of the seeds
+
 compare:
   search: staged
 

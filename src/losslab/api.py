@@ -11,7 +11,6 @@ from losslab.evaluation.run import Run
 from losslab.models.heads import HEADS
 from losslab.runs.checkpoints import Checkpoint
 from losslab.runs.folders import BEST, SweepPlan, is_run
-from losslab.runs.job import varying
 from losslab.runs.result import Result
 
 AnyPath = str | os.PathLike[str]
@@ -36,25 +35,24 @@ def train(*arguments: str, config_dir: AnyPath | None = None) -> Run:
         raise KeyboardInterrupt from None
     finally:
         build.forget_data()
-    if is_run(folder):
-        return load(folder, line.config_dir)
-    result, refusal = _best_run(folder)
-    return replace(load(result.job.folder, line.config_dir), refusal=refusal)
+    return load(folder, line.config_dir) if is_run(folder) else _of_sweep(folder, line.config_dir)
 
 
 def load(path: AnyPath, config_dir: AnyPath | None = None) -> Run:
-    """A run folder, a checkpoint, or a sweep folder (its best run by validation)."""
+    """A run folder, a checkpoint, or a sweep folder: its best run by validation, which predicts together
+    with those of its other folds."""
     path = Path(path).expanduser().resolve()
     if path.is_file():
         folder = path.parent.parent
         result = Result.read(folder) if path.parent.name == BEST.parent.name and is_run(folder) else None
-    else:
-        result, refusal = (Result.read(path), None) if is_run(path) else _best_run(path)
-        if refusal:
-            raise LosslabError(refusal)
-        path = result.job.folder / BEST
+    elif is_run(path):
+        result, path = Result.read(path), path / BEST
         if not path.exists():
             raise LosslabError(f"{result.job.folder} has no checkpoint; its status is {result.status}.")
+    else:
+        run = _of_sweep(path, config_dir)
+        run.require_usable()
+        return run
     model = _model(Checkpoint.read(path), path, config_dir)
     diverged = result and result.status == "diverged"
     return Run(
@@ -62,21 +60,25 @@ def load(path: AnyPath, config_dir: AnyPath | None = None) -> Run:
     )
 
 
-def _best_run(sweep: Path) -> tuple[Result, str | None]:
-    """The sweep's best run. If it has none, its first run and a message that says why."""
+def _of_sweep(sweep: Path, config_dir: AnyPath | None) -> Run:
+    """If it has no best run, its first, with a refusal that says why."""
     from losslab.runs.damage import checked_result, intact
-    from losslab.studies.trials import NoBestRun, best_runs, trials_of
+    from losslab.studies.settings import NoBestRun, Roles, best_runs, settings_of
 
-    jobs = SweepPlan.read(sweep).jobs
-    trials = trials_of(map(checked_result, jobs), varying(jobs))
+    results = [checked_result(job) for job in SweepPlan.read(sweep).jobs]
+    settings = settings_of(results, Roles.of(results, results[0].job.config["compare"]))
     try:
-        runs = best_runs(trials)
+        splits = [[run.job.folder for run in runs] for runs in best_runs(settings)]
     except NoBestRun as reason:
-        if not (runs := [run for trial in trials for run in trial.completed]):
+        if not (done := [run.job.folder for s in settings for trial in s.trials for run in trial.completed]):
             raise LosslabError(f"No run in {sweep} has completed.") from None
-        advice = f"Name one job's folder, such as {runs[0].job.folder}."
-        return runs[0], f"The sweep in {sweep} has no best run, as {reason}. {advice}"
-    return next((run for run in runs if intact(run.job.folder / BEST)), runs[0]), None
+        refusal = (
+            f"The sweep in {sweep} has no best run, as {reason}. Name one job's folder, such as {done[0]}."
+        )
+        return replace(load(done[0], config_dir), refusal=refusal)
+    folders = [next((folder for folder in split if intact(folder / BEST)), split[0]) for split in splits]
+    first, *others = (load(folder, config_dir) for folder in folders)
+    return replace(first, others=[run.model for run in others])
 
 
 def _model(checkpoint: Checkpoint, path: Path, config_dir: AnyPath | None) -> Model:

@@ -17,7 +17,6 @@ from losslab.config.compose import Composer
 from losslab.models import matmul
 from losslab.models.heads import ACTIVATIONS, MLP
 from losslab.models.losses import CrossEntropy
-from losslab.models.optimizers import OPTIMIZERS
 from losslab.sweeps.plan import plan
 
 FIFTY_STEPS = (
@@ -167,7 +166,7 @@ def assert_stack_follows_autograd(heads, x, dtype):
 
 
 def test_the_fused_kernels_are_where_they_were():
-    assert all(callable(torch_internals.fused_kernel(kind.__name__)) for kind in OPTIMIZERS.values())
+    assert all(callable(torch_internals.fused_kernel(kind)) for kind in ("AdamW", "Adam", "SGD"))
 
 
 @pytest.mark.parametrize(

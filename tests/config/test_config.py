@@ -106,7 +106,7 @@ def test_the_api_leaves_the_callers_hydra_alone(train):
         ("optimizer.lr=nan", "optimizer.lr=NaN is not valid"),
         ("data.batch_size=0", "data.batch_size=0 is not valid"),
         ("seed=1.5", "seed=1.5 is not valid"),
-        ("loss=hinge loss.label_smoothing=0.1", "must be 0 under loss=hinge"),
+        ("loss=hinge loss.label_smoothing=0.1", "must be 0 under a hinge loss"),
         ("model.link=identity", "loss=mse and loss=hinge only"),
         ("trainer.max_epochs=-1", "A schedule needs an end"),
         ("loss=ce,mse", "Add -m"),

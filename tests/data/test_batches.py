@@ -9,6 +9,7 @@ from losslab.data.augment import Augment
 from losslab.data.batches import Batching, TrainingBatches
 from losslab.data.columns import Column, Columns
 from losslab.data.dataset import Split
+from losslab.data.noise import with_label_noise
 from losslab.data.pixels import Pixels
 from losslab.data.splits import Splitter
 
@@ -52,7 +53,7 @@ def test_splits_partition_the_rows_in_proportion_and_train_every_class(counts, s
 
 def test_label_noise_changes_that_share_of_training_labels_only():
     clean = toys.generated(Splitter(100, 100), "xor", 1200, 0.1)
-    noisy = clean.with_label_noise(0.3, seed=0)
+    noisy = with_label_noise(clean, 0.3, None, seed=0)
     assert (noisy.train.y != clean.train.y).sum() == 300
     assert torch.equal(noisy.val.y, clean.val.y) and torch.equal(noisy.test.y, clean.test.y)
 

@@ -2,9 +2,11 @@ import html
 import re
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
+from scipy import stats
 from sklearn import datasets
 
 import losslab
@@ -71,12 +73,14 @@ def test_rates_are_chosen_by_validation_and_an_edge_is_flagged(made_up, capsys):
     assert len(report(capsys, "compare.tune=[]")[1]) == 6
 
 
-def test_a_small_lead_is_no_detectable_difference(made_up, capsys):
+def test_a_small_lead_is_practically_equal_or_undecided_as_the_margin_has_it(made_up, capsys):
     for seed in range(3):
         made_up(0.9, 0.902, "loss=ce", f"seed={seed}")
         made_up(0.9, 0.9, "loss=mse", f"seed={seed}")
     out, _ = report(capsys)
-    assert "no detectable difference, +0.20 points" in out and "rate was not tuned" in out
+    assert "are practically equal, within 1 point: +0.20 points" in out and "rate was not tuned" in out
+    out, _ = report(capsys, "compare.margin=0.001")
+    assert "not enough evidence, +0.20 points" in out and "times the test samples" in out
 
 
 def test_a_sweep_says_how_it_read_the_table(train, capsys):
@@ -151,7 +155,7 @@ def test_no_choice_depends_on_the_order_of_the_lists(train):
     ("arguments", "reason"),
     [
         ("data.val_size=0 loss=ce,mse", "no validation split"),
-        ("data.split_seed=0,1", "different data"),
+        ("data.split_seed=0,1 compare.within=[data.split_seed]", "different data"),
         ("data=xor,rings", "different data"),
         ("metric=acc,nll", "different metrics"),
     ],
@@ -225,3 +229,73 @@ def test_one_damaged_job_blocks_nothing_and_resuming_mends_it(sweep, whole, spoi
     same_weights(job, whole / job.name, "best")
     assert result(job)["metrics"] == result(whole / job.name)["metrics"]
     assert others == {other: contents(other) for other in others}
+
+
+def test_many_data_sets_get_one_table_and_one_verdict(made_up, capsys):
+    random = np.random.default_rng(0)
+    scores = (
+        random.uniform(0.6, 0.8, (9, 1)) + np.array([0.06, 0.03, 0.03]) + random.normal(0, 0.01, (9, 3))
+    ).round(3)
+    for number, row in enumerate(scores):
+        for loss, score in zip(("ce", "hinge", "mse"), row, strict=True):
+            made_up(
+                0.9, score, "data=xor", f"data.samples={100 + number}", f"loss={loss}", checksum=str(number)
+            )
+    out, _ = report(capsys)
+    ranks = stats.rankdata(-scores, axis=1).mean(0)
+    assert re.search(r"Average rank +by the metric +" + " +".join(f"{rank:.2f}" for rank in ranks), out)
+    assert "loss=ce wins" in out and "nothing is claimed" not in out
+    page = Path("sweep/report.html").read_text()
+    assert page.index("<table") < page.index("loss=ce wins") < page.index("<details") < page.index("One seed")
+    assert f"p {stats.wilcoxon(scores[:, 0] - scores[:, 2]).pvalue:.2g}, corrected 0.012" in page
+
+
+def test_a_sweep_spans_pictures_and_tables_with_their_own_options(train, capsys):
+    save("a_b&c.csv", [HEADER, *animals()])
+    datasets.load_wine(as_frame=True).frame.iloc[:, ::-1].rename(columns={"target": "y"}).to_csv(
+        "w.csv", index=False
+    )
+    tables = "data={path:'a_b&c.csv'},{path:w.csv,label:y,drop:[ash]}"
+    shared = ("-m", "model=softmax", "trainer.max_epochs=1", "loss=ce,mse", "data.train_size=0.5")
+    sweep = train(*shared, "data=mnist,table", tables).folder.parent
+    out = capsys.readouterr().out
+    assert len(rows(sweep / "runs.csv")) == 6 and "A winner takes at least 6 data sets" in out
+    assert (
+        re.findall(r"^(\S+) +acc %", out, re.M) == ["a_b&c.csv", "mnist", "w.csv"]
+        and "w.csv: Label: column 'y'" in out
+    )
+    assert r"| a\_b\&c.csv | acc % |" in (sweep / "paper/table.md").read_text()
+    assert r"a\_b\&c.csv & acc \% & " in (sweep / "paper/table.tex").read_text()
+    assert (
+        len(rows(train(*shared, "data=mnist,table", "data.path=a_b&c.csv").folder.parent / "runs.csv")) == 4
+    )
+
+
+def test_a_losses_own_key_is_swept_or_tuned_beside_losses_without_it(train):
+    grid = ("-m", *TINY, "loss=ce,gce", "loss.q=0.3,0.7", "optimizer.lr=0.01,0.1")
+    swept, tuned = (
+        sorted(
+            (row["loss"], bool(row["loss.q"]), row["trials"])
+            for row in rows(run.folder.parent / "summary.csv")
+        )
+        for run in (train(*grid), train(*grid, "compare.tune=[optimizer.lr,loss.q]"))
+    )
+    assert swept == [("ce", False, "2"), ("gce", True, "2"), ("gce", True, "2")]
+    assert tuned == [("ce", False, "2"), ("gce", True, "4")]
+    with pytest.raises(LosslabError, match=r"needs loss=gce"):
+        train("-m", *TINY, "loss=ce,mse", "loss.q=0.3")
+
+
+def test_noise_levels_get_a_figure_and_figures_become_pdf_files(train):
+    grid = ("loss=ce,mae", "data.label_noise=0,0.3", "compare.within=[data.label_noise]", "figures=true")
+    with mock.patch("losslab.sweeps.report._draw"):
+        paper = train("-m", *TINY, *grid).folder.parent / "paper"
+    assert {path.stem for path in paper.glob("*.pdf")} == {
+        "noise",
+        "curves-1",
+        "curves-2",
+        "tuning-1",
+        "tuning-2",
+    }
+    assert (paper / "noise.pdf").read_bytes().startswith(b"%PDF")
+    assert "| data.label\\_noise=0.3 | acc % |" in (paper / "table.md").read_text()

@@ -127,6 +127,7 @@ def test_it_resumes_exactly_from_any_stage(train):
 )
 def test_compare_losses_is_staged_unless_the_rates_are_typed(train, typed, whole):
     arguments = ("experiment=compare_losses", "model=mlp", *RINGS, "loss=ce", "trainer.max_epochs=3")
+    arguments += ("data.folds=null",)
     sweep = train("-m", *arguments, *typed.split()).folder.parent
     assert (set(statuses(sweep).values()) == {"completed"}) == whole
 
@@ -167,3 +168,17 @@ def test_added_jobs_of_settings_with_like_names_get_their_own_folders(train):
     sweep = train("-m", *tables, *STAGED[-3:], "optimizer.lr=1e-5,1e-4").folder.parent
     first, second = (row["optimizer.lr"] for row in rows(sweep / "summary.csv"))
     assert first == second and float(first) > 1e-4
+
+
+def test_each_fold_goes_on_with_its_best_two_rates(train):
+    arguments = ("-m", "data=xor", "data.samples=300", "model.hidden=[8]", *STAGED[-3:], "data.folds=3")
+    with mock.patch.object(search, "EXTENSIONS", 0):
+        sweep = train(*arguments, "optimizer.lr=0.02,0.03,0.04,0.05").folder.parent
+    for fold in range(3):
+        runs = [result(job) for job in sweep.glob(f"data.fold-{fold}_*")]
+        runs.sort(key=lambda run: max(record["val/acc"] for record in run["history"][:2]))
+        assert sorted(len(run["history"]) for run in runs) == [2, 2, 7, 7]
+        early = [max(record["val/acc"] for record in run["history"][:2]) for run in runs]
+        assert all(
+            score >= early[2] for score, run in zip(early, runs, strict=True) if run["status"] != "pruned"
+        )

@@ -4,12 +4,14 @@ from pathlib import Path
 from commands import TINY, call, result, rows, same_weights
 
 NOTED = """
-import os, signal, time
+import inspect, os, signal, time
 from pathlib import Path
 from losslab.models.losses import CrossEntropy
 
 class Noted(CrossEntropy):
     def __init__(self, main, dies):
+        if not any(frame.function == "member" for frame in inspect.stack(0)):
+            return  # planning only looks at it
         folder = Path(__file__).parent
         if os.getpid() == main:  # hold this process back until the helper has had two cohorts
             deadline = time.monotonic() + 120

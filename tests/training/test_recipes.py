@@ -95,6 +95,24 @@ class TestLongerRecipes:
         assert float(table["l1"]["weights_sparsity_mean"]) > 0.5
         assert max(table, key=lambda name: float(table[name]["test_nll_mean"])) == "none"
 
+    def test_weights_and_a_threshold_find_the_rare_class_and_focal_loss_does_not(self, train):
+        for row in rows(train("experiment=rare_classes").folder.parent / "summary.csv"):
+            helped = row["metric"] == "balanced_acc" or row["loss.class_weight"] == "balanced"
+            assert abs(float(row["test_recall_1_mean"]) - (0.73 if helped else 0.17)) < 0.12
+
+    def test_noise_correction_gives_the_published_table(self, train):
+        published = {
+            "ce": {("0.0", False): 97.9, ("0.2", False): 96.9, ("0.2", True): 97.5, ("0.6", True): 53.0},
+            "forward": {("0.0", False): 97.9, ("0.2", False): 97.3, ("0.2", True): 97.7, ("0.6", True): 97.3},
+        }
+        found = rows(train("experiment=noise_correction", "seed=0").folder.parent / "summary.csv")
+        assert len(found) == 8
+        for row in found:
+            expected = published[row["loss"]][row["data.label_noise"], row["data.label_flips"] != "null"]
+            assert 100 * float(row["test_acc_mean"]) == pytest.approx(
+                expected, abs=0.5 if expected > 90 else 2.5
+            )
+
     def test_linear_limits(self, train):
         for row in rows(train("experiment=linear_limits").folder.parent / "summary.csv"):
             assert (

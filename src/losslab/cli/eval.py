@@ -10,7 +10,7 @@ from losslab.config.arguments import CommandLine
 from losslab.config.compose import to_path
 from losslab.config.resuming import with_moved_data
 from losslab.errors import LosslabError, explain
-from losslab.jobs.summaries import show_metrics
+from losslab.jobs.summaries import averaged, show_metrics
 from losslab.runs.folders import BEST, new_output
 
 
@@ -22,18 +22,22 @@ def main(arguments: Sequence[str]) -> int:
     from losslab.api import load
     from losslab.config import build
     from losslab.evaluation.measures import measure, per_class
-    from losslab.evaluation.scoring import labelled, require_same_data, score_splits
+    from losslab.evaluation.scoring import labelled, require_same_data, score_splits, score_together
     from losslab.figures.gallery import draw_run, draw_split
 
     run, folders = load(settings["run"], line.config_dir), [new_output()]
     run.require_usable()
-    terminal.say(f"Model: {terminal.short(run.checkpoint)}")
+    terminal.say(
+        f"Model: {terminal.short(run.checkpoint)}{averaged(len(run.others) if settings['input'] else 0)}"
+    )
+    model = run.model
     draw: Callable[[Path], object]
     if settings["input"]:
         path = to_path(settings["input"])
-        split = labelled(path, run.model.spec, options["encoding"], options["decimal"])
-        splits = {"input": run.model.score(split)}
-        draw = partial(draw_split, model=run.model, split=split, scored=splits["input"], name="input")
+        split, *others = (labelled(path, m.spec, options["encoding"], options["decimal"]) for m in run.models)
+        model, scored = score_together(run.models, [split, *others])
+        splits = {"input": scored}
+        draw = partial(draw_split, model=model, split=split, scored=splits["input"], name="input")
     elif run.result:
         data = build.dataset(with_moved_data(run.result.job, options, line.config_dir))
         require_same_data(run.result, data)
@@ -46,7 +50,7 @@ def main(arguments: Sequence[str]) -> int:
             f"{run.checkpoint} is away from its run folder and its test split. Give input=PATH."
         )
 
-    answers = {name: run.model.answers(scored) for name, scored in splits.items()}
+    answers = {name: model.answers(scored) for name, scored in splits.items()}
     *_, last = splits
     rows = zip(run.classes, *per_class(answers[last]), strict=True)
     header = [f"class ({last})", "precision", "recall", "samples"]

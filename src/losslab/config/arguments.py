@@ -35,7 +35,8 @@ class CommandLine:
         if flags.config_path or flags.experimental_rerun:
             raise LosslabError("Add your own options with --config-dir, and run again with resume=FOLDER.")
         composer = Composer.create(flags.config_name or name, flags.config_dir)
-        overrides = [quote_override(override, flags.multirun) for override in flags.overrides]
+        lists = flags.multirun or any(override.startswith("extend=") for override in flags.overrides)
+        overrides = [quote_override(override, lists) for override in flags.overrides]
         flags.overrides = overrides
         for override in overrides:
             parse(override)

@@ -3,7 +3,9 @@
 import inspect
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -18,12 +20,14 @@ from losslab.data.pixels import Pixels
 from losslab.data.source import Source
 from losslab.errors import LosslabError, listed, suggest
 from losslab.evaluation.metrics import unequal
+from losslab.evaluation.scoring import with_own_test
 from losslab.evaluation.selection import Ranking, Selection, ranking
 from losslab.jobs.devices import Devices, choose
 from losslab.jobs.member import Member
 from losslab.jobs.setup import Setup
 from losslab.models.criterion import Criterion, link_for
 from losslab.models.heads import start_at_prior
+from losslab.models.losses import ForwardCorrection, Loss, state_of
 from losslab.models.names import plain
 from losslab.models.penalties import Penalty
 from losslab.runs.checkpoints import ModelSpec
@@ -39,6 +43,8 @@ def _reading(job: Job) -> Config:
     settings = {
         key: value for key, value in job.config["data"].items() if key not in ("batch_size", "drop_last")
     }
+    if settings["fold"] is None:
+        settings["folds"] = None
     users_files = settings["_target_"] in (TABLE, "losslab.data.pictures.folder.load")
     return settings | {"edition": job.edition} if users_files else settings
 
@@ -53,8 +59,11 @@ def _loaded(settings: str) -> tuple[Source, Dataset]:
         if sum(s.x.numel() for _, d in _cache.values() for s in (d.train, d.val, d.test)) > _VALUES_KEPT:
             _cache.clear()
         options = json.loads(settings)
+        if test_path := options.pop("test_path"):
+            options |= {"test_size": 0} if "test_size" in options else {}
         source = Source(factory("data", {"_target_": options.pop("_target_")}).func, built("data", options))
-        _cache[settings] = source, source.load()
+        data = source.load()
+        _cache[settings] = source, with_own_test(data, Path(test_path)) if test_path else data
     return _cache[settings]
 
 
@@ -109,7 +118,7 @@ def member(result: Result, shared: Setup) -> Member:
     training = {"loss": criterion.loss, "class_weight": criterion.class_weights, "l1": l1, "l2": l2}
     optimizer = getattr(shared.optimizer, "func", None)
     training |= {"optimizer": optimizer, "lr": lr, "weight_decay": decay, "scheduler": shared.schedule}
-    positive = 0 if classes == 2 and data.class_counts[0] < data.class_counts[1] else 1
+    positive = 0 if classes == 2 and data.class_totals[0] < data.class_totals[1] else 1
     spec = ModelSpec(
         config["model"],
         job.choices["model"],
@@ -169,14 +178,47 @@ def _auto_penalised(job: Job) -> bool:
     return linear and job.value("data._target_") == TABLE and job.value("penalty.l2") == "auto"
 
 
-def _criterion(job: Job, data: Dataset, link: str) -> Criterion:
+def has_trainable_loss(job: Job) -> bool:
+    """Only building a user's loss tells. One that cannot be built says so when its job starts."""
+    if is_builtin(job, "loss"):
+        return False
+    with suppress(Exception), torch.random.fork_rng(devices=[]):
+        return bool(state_of(_loss(job, dataset(job))[0]).state_dict())
+    return False
+
+
+def _loss(job: Job, data: Dataset) -> tuple[Loss, Any]:
+    """And the setting for its class weights, unless it weighs by itself."""
     settings = dict(job.config["loss"])
     weights, make = settings.pop("class_weight"), factory("loss", settings)
-    if "class_weight" in inspect.signature(make).parameters:  # a user's loss that weighs by itself
+    parameters = inspect.signature(make).parameters
+    if "class_weight" in parameters:
         weights, make = None, make if weights is None else partial(make, class_weight=weights)
-    loss = make()
+    if "classes" in parameters and "classes" not in settings:
+        make = partial(make, classes=len(data.classes))
+    if make.func is ForwardCorrection:
+        make = partial(make, transition=_transition(settings["transition"], data))
+    return make(), weights
+
+
+def _transition(setting: Any, data: Dataset) -> list[list[float]] | None:
+    if setting == "auto":
+        return None if data.transition is None else data.transition.tolist()
+    classes = len(data.classes)
+    if len(setting) != classes or any(len(row) != classes or abs(sum(row) - 1) > 0.01 for row in setting):
+        raise LosslabError(
+            f"loss.transition needs {classes} rows of {classes} chances that sum to 1, "
+            f"for the classes {listed(data.classes, 12)}."
+        )
+    return setting
+
+
+def _criterion(job: Job, data: Dataset, link: str) -> Criterion:
+    loss, weights = _loss(job, data)
     link = link_for(loss, link)
-    return Criterion(loss, link, _class_weights(weights, data), f"{link} {job.config['loss']}")
+    # Under transition=auto, equal settings on other data are another loss.
+    settings = f"{link} {job.config['loss']} {getattr(loss, 'transition', '')}"
+    return Criterion(loss, link, _class_weights(weights, data), settings)
 
 
 def _class_weights(setting: Any, data: Dataset) -> Tensor | None:
@@ -203,7 +245,7 @@ def _class_weights(setting: Any, data: Dataset) -> Tensor | None:
 def metric(job: Job, data: Dataset) -> str:
     if job.value("metric") != "auto":
         return job.value("metric")
-    return "balanced_acc" if unequal(data.class_counts) else "acc"
+    return "balanced_acc" if unequal(data.class_totals) else "acc"
 
 
 def _selection(job: Job, data: Dataset, criterion: Criterion) -> Selection:

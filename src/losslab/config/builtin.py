@@ -16,7 +16,9 @@ GROUPS = ("model", "loss", "optimizer", "scheduler", "data")  # those with a `_t
 
 def _settings(path: Path) -> Config:
     content = yaml.load(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-    return {key: value for key, value in content.items() if key not in ("defaults", "hydra", "resume")}
+    return {
+        key: value for key, value in content.items() if key not in ("defaults", "hydra", "resume", "extend")
+    }
 
 
 @cache

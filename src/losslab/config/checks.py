@@ -1,14 +1,14 @@
 """Checking a job's configuration once, before torch is imported. The code behind this trusts it."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from losslab.config.builtin import GROUPS, common_defaults, is_builtin, targets, unknown_key
 from losslab.config.engine import engine_for
 from losslab.config.keys import KEYS
 from losslab.errors import LosslabError, suggest
-from losslab.runs.job import Config, Job, flatten, override_key
+from losslab.runs.job import SPLIT_KEYS, Config, Job, flatten, override_key
 
 
 def check(job: Job, referenced: Iterable[str] = ()) -> None:
@@ -36,7 +36,7 @@ def check(job: Job, referenced: Iterable[str] = ()) -> None:
         if key not in flat:
             raise LosslabError(f"'{key}' is missing from the configuration.")
         check_value(key, flat[key])
-    check_compared(job, job.config["compare"])
+    check_compared([job], job.config["compare"], alone=True)
     _check_combinations(flat, job.edition)
     devices = flat["trainer.devices"]
     engine_for(job, len(devices) if isinstance(devices, list) else devices if isinstance(devices, int) else 1)
@@ -61,13 +61,17 @@ def check_launcher(options: Config) -> None:
         check_value(f"hydra.launcher.{key}", value)
 
 
-def check_compared(job: Job, compare: Config) -> None:
+def check_compared(jobs: Sequence[Job], compare: Config, alone: bool = False) -> None:
+    """A job `alone` cannot know the keys of the other losses in its sweep."""
     options = [key for group in GROUPS for keys in targets(group).values() for key in keys]
-    known = [key for key in [*job.choices, *flatten(job.config), *options] if key != "seed"]
+    known = [key for key in [*{k for job in jobs for k in job.settings}, *options] if key != "seed"]
+    check_value("compare.margin", compare["margin"])
+    for key in set(SPLIT_KEYS) & set(map(str, compare["tune"] or [])):
+        raise LosslabError(f"compare.tune cannot name {key}: choosing a split would choose the test samples.")
     for name in ("tune", "within"):
         check_value(f"compare.{name}", compare[name])
         for key in compare[name]:
-            if key not in known:
+            if key not in known and not (alone and key.startswith("loss.")):
                 raise LosslabError(f"compare.{name} cannot name '{key}'. {suggest(key, known)}")
 
 
@@ -80,8 +84,8 @@ def _check_combinations(flat: Config, edition: int) -> None:
         "model.link=identity gives no probabilities, so it goes with loss=mse and loss=hinge only.": (
             flat.get("model.link") == "identity" and loss in ("CrossEntropy", "BinaryCrossEntropy")
         ),
-        "loss.label_smoothing must be 0 under loss=hinge: a margin needs one true class.": (
-            loss == "Hinge" and flat["loss.label_smoothing"]
+        "loss.label_smoothing must be 0 under a hinge loss: a margin needs one true class.": (
+            loss in ("Hinge", "SquaredHinge") and flat["loss.label_smoothing"]
         ),
         "optimizer.nesterov needs optimizer.momentum above 0 and optimizer.dampening at 0.": (
             flat.get("optimizer.nesterov")
@@ -93,6 +97,10 @@ def _check_combinations(flat: Config, edition: int) -> None:
         "early_stopping needs validation data, and data.val_size or trainer.limit_val_batches is 0.": (
             (flat["early_stopping.patience"] or (flat["early_stopping.monitor"] != "auto" and edition > 1))
             and 0 in (flat["data.val_size"], flat["trainer.limit_val_batches"])
+        ),
+        "data.fold must be below data.folds, which must then be a number.": (
+            flat["data.fold"] is not None
+            and not (isinstance(flat["data.folds"], int) and flat["data.fold"] < flat["data.folds"])
         ),
         "data.digits=true needs data.color=gray and data.size=28.": (
             flat.get("data.digits") and (flat.get("data.color"), flat.get("data.size")) != ("gray", 28)

@@ -23,7 +23,13 @@ from losslab.config.checks import check
 from losslab.config.hydra_internals import config_loader
 from losslab.errors import LosslabError, suggest
 from losslab.runs.folders import new_output
-from losslab.runs.job import TABLE, Job, flatten, override_key
+from losslab.runs.job import PLACES, TABLE, Job, flatten, override_key
+
+_RARER_KEYS: dict[str | None, dict[str, Any]] = {
+    None: dict.fromkeys(["folds", "fold", "test_path", "label_flips"]),
+    TABLE: {"group": None, "keep": []},
+    "losslab.data.toys.generated": {"positives": 0.5},
+}
 
 
 @dataclass
@@ -65,13 +71,13 @@ class Composer:
 
     def checked(self, config: DictConfig, choices: dict[str, Any], overrides: list[str], folder: Path) -> Job:
         resolved, raw = self.resolved(config), str(OmegaConf.to_container(config))
-        resolved.pop("resume", None)
-        if resolved.get("data", {}).get("_target_") == TABLE:  # a user's copy of table.yaml may lack these
-            resolved["data"].setdefault("group", None)
-            resolved["data"].setdefault("keep", [])
+        resolved = {key: value for key, value in resolved.items() if key not in ("resume", "extend")}
+        if data := resolved.get("data"):  # a user's copy of a data option may lack the rarer keys
+            rarer = _RARER_KEYS[None] | _RARER_KEYS.get(data.get("_target_"), {})
+            data |= {key: value for key, value in rarer.items() if key not in data}
         job = Job(folder, resolved, choices, overrides)
         check(job, referenced=re.findall(r"(?<!\\)\$\{([\w.]+)", raw))
-        for key in ("path", "root"):  # so that the run can be resumed from any folder
+        for key in PLACES:  # so that the run can be resumed from any folder
             if resolved["data"].get(key):
                 resolved["data"][key] = str(to_path(resolved["data"][key]))
         return job

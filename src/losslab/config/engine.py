@@ -15,8 +15,11 @@ _SERVED = [
 _WARPS = [f"augment.{key}" for key in ("shift", "rotate", "scale", "shear", "elastic")]
 
 
-def engine_for(job: Job, devices: int, single: bool = False) -> Literal["lightning", "cohort"]:
+def engine_for(
+    job: Job, devices: int, single: bool = False, trainable_loss: bool = False
+) -> Literal["lightning", "cohort"]:
     asked, needs = job.value("engine"), _needing_lightning(job, devices)
+    needs += ["a loss with parameters of its own"] * trainable_loss
     if asked == "cohort" and needs:
         raise LosslabError(f"engine=cohort cannot serve {' or '.join(needs)}. Use engine=lightning or auto.")
     return "lightning" if asked == "lightning" or (asked == "auto" and (single or needs)) else "cohort"

@@ -20,8 +20,8 @@ __all__ = ["BasicSweeper", "Callbacks", "Hydra", "config_loader", "get_args_pars
 def config_loader(name: str, conf: Path, config_dir: Path | None) -> ConfigLoader:
     """Unlike `hydra.initialize`, this leaves the global Hydra to whoever calls losslab."""
     search_path = create_config_search_path(str(conf))
-    if config_dir:
-        search_path.prepend("command-line", f"file://{config_dir.resolve()}", SearchPathQuery("schema"))
+    if config_dir:  # before the built-in options, so that a new one of those never replaces a user's
+        search_path.prepend("command-line", f"file://{config_dir.resolve()}", SearchPathQuery("main"))
     version.setbase("1.3")
     return Hydra(name, ConfigLoaderImpl(search_path)).config_loader
 

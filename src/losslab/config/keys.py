@@ -48,6 +48,7 @@ KEYS = {
     ),
     "figures": Key(FLAG, "a single run draws its figures, and a sweep those of the runs that it features"),
     "resume": Key(ANY, "a run or sweep folder to continue"),
+    "extend": Key(ANY, "a sweep folder, to which the given seeds or values are added"),
     "run": Key(ANY, "a run folder, a sweep folder (its best run by validation) or a checkpoint"),
     "input": Key(ANY, "a picture, a folder of pictures or a table; for eval, labelled data to score instead"),
     "output": Key(ANY, "a CSV file for all predictions and probabilities"),
@@ -70,6 +71,16 @@ KEYS = {
         NULL | one_of("balanced") | WEIGHTS,
         "multiplies each sample's loss; balanced makes all classes weigh the same",
     ),
+    "loss.gamma": Key(NON_NEGATIVE, "how fast focal loss fades for easy samples; 0 is cross-entropy"),
+    "loss.q": Key(
+        number("a number above 0, up to 1", lambda v: 0 < v <= 1), "from cross-entropy towards mae"
+    ),
+    "loss.alpha": Key(NON_NEGATIVE, "the weight of cross-entropy"),
+    "loss.beta": Key(NON_NEGATIVE, "the weight of the reverse cross-entropy"),
+    "loss.transition": Key(
+        AUTO | list_of(list_of(UNIT)),
+        "row i has class i's chance of each label; auto follows data.label_noise and data.label_flips",
+    ),
     "penalty.l1": Key(NON_NEGATIVE, "times sum|w|, over weights and not biases"),
     "penalty.l2": Key(
         NON_NEGATIVE | AUTO, "times sum(w^2); auto is 0, but for a linear head on a table about 0.4 / rows"
@@ -77,7 +88,7 @@ KEYS = {
     "optimizer.lr": Key(POSITIVE | AUTO, "the full learning rate; auto is 1.5 / features, at most 0.1"),
     "optimizer.weight_decay": Key(NON_NEGATIVE, "PyTorch's, over all parameters"),
     "optimizer.betas": Key(list_of(SHARE, 2), "how slowly Adam's two averages move"),
-    "optimizer.eps": Key(POSITIVE, "added to Adam's denominator"),
+    "optimizer.eps": Key(POSITIVE, "added to the step's denominator"),
     "optimizer.amsgrad": Key(FLAG, "divide by the largest second moment so far"),
     "optimizer.momentum": Key(SHARE, "the share of SGD's last step that is kept"),
     "optimizer.dampening": Key(SHARE, "the share of a gradient that momentum leaves out"),
@@ -94,6 +105,15 @@ KEYS = {
         "train on a subset: a count or a share",
     ),
     "data.split_seed": Key(SEED, "decides the splits and the noisy labels"),
+    "data.folds": Key(
+        NULL | AUTO | whole(2, 100),
+        "cross-validate, with a job for each fold; auto is 5 in a sweep whose test split would be small",
+    ),
+    "data.fold": Key(NULL | whole(0), "run only this one of the folds, from 0"),
+    "data.test_path": Key(TEXT | NULL, "your own test table or picture folder"),
+    "data.label_flips": Key(
+        NULL | list_of(list_of(NAME, 2)), "pairs [[from,to],...] of classes that the label noise keeps to"
+    ),
     "data.label_noise": Key(UNIT, "the share of the training labels that get a wrong class"),
     "data.name": Key(
         one_of("mnist", "fashion_mnist", "kmnist", "cifar10", "xor", "rings", "three_modes"),
@@ -132,6 +152,9 @@ KEYS = {
     "data.x": Key(list_of(list_of(number("a number", math.isfinite))), "a toy set's rows"),
     "data.y": Key(list_of(whole(0)), "a toy set's labels"),
     "data.samples": Key(whole(10, 1_000_000), "of a generated set"),
+    "data.positives": Key(
+        number("a share between 0 and 1", lambda v: 0 < v < 1), "of a generated set's samples"
+    ),
     "data.noise": Key(NON_NEGATIVE, "the standard deviation of a generated set's scatter"),
     "trainer.accelerator": Key(one_of("auto", "gpu", "cuda", "mps", "cpu"), "auto takes a GPU if one works"),
     "trainer.devices": Key(
@@ -200,6 +223,9 @@ KEYS = {
     "compare.search": Key(
         one_of("grid", "staged"),
         "grid runs every job; staged tunes on the first seed, and repeats only the choices on the others",
+    ),
+    "compare.margin": Key(
+        POSITIVE, "settings surely closer than this are practically equal; 0.01 is one point"
     ),
     "compare.within": Key(list_of(TEXT), "settings are compared only where these keys agree"),
     "hydra.launcher.workers": Key(whole(1) | one_of("auto"), "auto is one for each core, or for each GPU"),

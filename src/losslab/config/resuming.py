@@ -18,14 +18,14 @@ from losslab.config.targets import require_known_targets
 from losslab.errors import LosslabError
 from losslab.runs.damage import is_complete, repair
 from losslab.runs.folders import REPORT, SweepPlan, is_sweep, locked
-from losslab.runs.job import CHANGEABLE, Config, Job, override_key, varying
+from losslab.runs.job import CHANGEABLE, PLACES, Config, Job, override_key, varying
 from losslab.runs.result import RESULT, Result
 
 _WORKERS = "hydra.launcher.workers"
 
 
-def requested_folder(line: CommandLine) -> Path | None:
-    values = [value_of(override) for override in line.overrides if override_key(override) == "resume"]
+def requested_folder(line: CommandLine, key: str = "resume") -> Path | None:
+    values = [value_of(override) for override in line.overrides if override_key(override) == key]
     return to_path(str(values[-1])) if values and values[-1] is not None else None
 
 
@@ -47,7 +47,20 @@ def run(folder: Path, line: CommandLine) -> Iterator[Job | None]:
 @contextmanager
 def sweep(folder: Path, line: CommandLine) -> Iterator[SweepPlan | None]:
     """Hold the folder, and give its plan unless nothing is left to do."""
-    planned = SweepPlan.read(folder)
+    planned = checked_plan(SweepPlan.read(folder), line)
+    if all(map(is_complete, planned.jobs)) and _reported(planned):
+        terminal.say(f"{terminal.short(folder)} is finished already, and is left as it is.")
+        yield None
+        return
+    if not planned.listed:
+        terminal.say("The jobs that the sweeper plugin started will be finished; its search does not go on.")
+    with locked(folder):
+        for message in repair(planned.jobs):
+            terminal.say(message, "yellow")
+        yield planned
+
+
+def checked_plan(planned: SweepPlan, line: CommandLine) -> SweepPlan:
     original = [quote_override(argument, multirun=True) for argument in planned.arguments]
     for key in set(varying(planned.jobs)) & {override_key(o) for o in line.overrides if o not in original}:
         raise LosslabError(f"{key} cannot change on resuming, since the sweep varies it.")
@@ -57,16 +70,7 @@ def sweep(folder: Path, line: CommandLine) -> Iterator[SweepPlan | None]:
         if override_key(override) == _WORKERS:
             launcher["workers"] = value_of(override)
     check_launcher(launcher)
-    if all(map(is_complete, jobs)) and _reported(planned):
-        terminal.say(f"{terminal.short(folder)} is finished already, and is left as it is.")
-        yield None
-        return
-    if not planned.listed:
-        terminal.say("The jobs that the sweeper plugin started will be finished; its search does not go on.")
-    with locked(folder):
-        for message in repair(jobs):
-            terminal.say(message, "yellow")
-        yield replace(planned, jobs=jobs, launcher=launcher)
+    return replace(planned, jobs=jobs, launcher=launcher)
 
 
 def _reported(planned: SweepPlan) -> bool:
@@ -104,7 +108,7 @@ def with_moved_data(job: Job, places: Config, config_dir: str | None) -> Job:
     """The stored job, checked so far that its data may be read, from wherever that is now."""
     data = job.config["data"]
     require_known_targets(Composer.create("train", config_dir), {"data": data}, job.choices, job.folder)
-    moved = {key: str(to_path(places[key])) for key in ("path", "root") if places[key]}
+    moved = {key: str(to_path(places[key])) for key in PLACES if places[key]}
     job = replace(job, config=job.config | {"data": data | moved})
     check_stored(job)
     return job

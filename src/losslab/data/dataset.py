@@ -47,20 +47,20 @@ class Dataset:
     encoder: Encoder
     checksum: str
     notes: list[str] = field(default_factory=list)  # choices made while reading, for the user
+    own_test: bool = False  # whether the test split came with the data, and so is never redrawn
     true_labels: Tensor | None = None  # of the training samples, if some have been made wrong
+    transition: np.ndarray | None = None  # then each class's chance [true, labelled] of each label
 
     @property
     def class_counts(self) -> np.ndarray:
         y = self.train.y if self.true_labels is None else self.true_labels
         return y.bincount(minlength=len(self.classes)).numpy()
 
-    def with_label_noise(self, share: float, seed: int) -> "Dataset":
-        """Give a share of the training samples a wrong class, each wrong class being equally likely."""
-        random, classes = np.random.RandomState(seed), len(self.classes)
-        chosen = random.permutation(len(self.train))[: round(share * len(self.train))]
-        y = self.train.y.clone()
-        y[chosen] = (y[chosen] + torch.from_numpy(random.randint(1, classes, len(chosen)))) % classes
-        return replace(self, train=replace(self.train, y=y), true_labels=self.train.y)
+    @property
+    def class_totals(self) -> np.ndarray:
+        """Over all that was split, so that what follows from them is the same for every fold."""
+        others = torch.cat([self.val.y, self.test.y[: 0 if self.own_test else None]])
+        return self.class_counts + others.bincount(minlength=len(self.classes)).numpy()
 
 
 def take(x: Tensor, y: Tensor, rows: Tensor) -> Split:

@@ -54,7 +54,8 @@ def load(
     if normalize:
         mean, std = ((0.1307,), (0.3081,)) if name == "mnist" else channel_statistics(train.x)
     encoder = replace(encoder, mean=mean, std=std)
-    return Dataset(train, val, Split(test_x, test_y, torch.arange(len(test_y))), classes, encoder, checksum)
+    test = Split(test_x, test_y, torch.arange(len(test_y)))
+    return Dataset(train, val, test, classes, encoder, checksum, own_test=True)
 
 
 def _read_idx(folder: Path, train: bool) -> tuple[Tensor, Tensor]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from losslab.data.dataset import Dataset
+from losslab.data.noise import with_label_noise
 from losslab.data.splits import Splitter
 from losslab.errors import look_up
 
@@ -19,7 +20,7 @@ class Source:
 
     def __post_init__(self) -> None:
         parameters = inspect.signature(self.reader).parameters
-        known = [*list(parameters)[1:], *(f.name for f in fields(Splitter)), "label_noise"]
+        known = [*list(parameters)[1:], *(f.name for f in fields(Splitter)), "label_noise", "label_flips"]
         if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
             for key in self.options:
                 look_up(dict.fromkeys(known), key, "data option")
@@ -27,6 +28,6 @@ class Source:
     def load(self) -> Dataset:
         options = dict(self.options)
         split = Splitter(**{f.name: options.pop(f.name) for f in fields(Splitter) if f.name in options})
-        noise = options.pop("label_noise", 0.0)
+        noise, flips = options.pop("label_noise", 0.0), options.pop("label_flips", None)
         data = self.reader(split, **options)
-        return data.with_label_noise(noise, split.split_seed) if noise else data
+        return with_label_noise(data, noise, flips, split.split_seed) if noise or flips else data

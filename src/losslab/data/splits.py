@@ -1,6 +1,6 @@
 """Stratified splits. They follow from `data.split_seed` alone, never from `seed`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -17,10 +17,14 @@ class Splitter:
     test_size: float = 0
     train_size: float | None = None
     split_seed: int = 0
+    folds: int | None = None
+    fold: int | None = None  # this one of the folds is the test split, unless `test_size` is 0
 
     def __call__(self, y: Tensor, groups: np.ndarray | None = None) -> tuple[Tensor, Tensor, Tensor]:
         """The training, validation and test rows, each in the source's order. Rows with the same
         number in `groups` stay together."""
+        if self.folds and self.fold is not None and self.test_size:
+            return self._around_the_fold(y, groups)
         test, val = _count(self.test_size, len(y)), _count(self.val_size, len(y))
         left, classes = len(y) - test - val, len(y.unique())
         if left < classes:
@@ -38,6 +42,34 @@ class Splitter:
             raise LosslabError(f"data.train_size must come to between {classes} and {left:,} samples.")
         rows = order[-train:], order[test : test + val], order[:test]
         return tuple(torch.from_numpy(np.sort(part)) for part in rows)  # type: ignore[return-value]
+
+    def _around_the_fold(self, y: Tensor, groups: np.ndarray | None) -> tuple[Tensor, Tensor, Tensor]:
+        """Validation comes out of the other folds, so that nothing is chosen on this one."""
+        assert self.folds
+        tested = _folds(y.numpy(), groups, self.folds, self.split_seed) == self.fold
+        rest, test = (torch.from_numpy(np.flatnonzero(rows)) for rows in (~tested, tested))
+        inner = replace(self, test_size=0, val_size=_count(self.val_size, len(y)))
+        train, val, _ = inner(y[rest], None if groups is None else groups[~tested])
+        return rest[train], rest[val], test
+
+
+def _folds(y: np.ndarray, groups: np.ndarray | None, folds: int, seed: int) -> np.ndarray:
+    """Each row's fold. The groups are dealt out like cards: class by class, and the large ones first."""
+    groups = np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
+    sizes = np.bincount(groups)
+    if len(sizes) < folds:
+        raise LosslabError(
+            f"data.folds={folds} needs as many separate rows or groups, and there are {len(sizes)}."
+        )
+    chance = np.random.RandomState(seed).permutation(len(sizes))
+    order = np.lexsort([chance, -np.log2(sizes).round(), _classes_of_groups(y, groups)])
+    return (order.argsort() % folds)[groups]
+
+
+def _classes_of_groups(y: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """A group stands for its rarest class, as that is the hardest to spread."""
+    rarest_first = np.argsort(np.bincount(y)[y], kind="stable")
+    return y[rarest_first[np.unique(groups[rarest_first], return_index=True)[1]]]
 
 
 def _count(size: float, total: int) -> int:
@@ -59,10 +91,8 @@ def _grouped_order(
     y: np.ndarray, groups: np.ndarray, wanted: list[int], seed: int
 ) -> tuple[np.ndarray, list[int]]:
     """A stratified order of whole groups, and the `wanted` sizes of its first stretches rounded to those."""
-    groups, counts = np.unique(groups, return_inverse=True)[1], np.bincount(y)
-    # A group stands for its rarest class, as that is the hardest to spread.
-    rarest_first = np.argsort(counts[y], kind="stable")
-    classes = y[rarest_first[np.unique(groups[rarest_first], return_index=True)[1]]]
+    groups = np.unique(groups, return_inverse=True)[1]
+    classes = _classes_of_groups(y, groups)
     order = _stratified_order(classes, seed)
     sizes, taken, start = np.bincount(groups)[order], [], 0
     spare = len(order) - len(np.unique(classes))  # training keeps a group of each class

@@ -22,9 +22,9 @@ def listed(split: Splitter, columns: list[str], x: list[list[float]], y: list[in
     return Dataset(train, val, test, [str(c) for c in classes.tolist()], encoder, checksum(features, labels))
 
 
-def generated(split: Splitter, name: str, samples: int, noise: float) -> Dataset:
+def generated(split: Splitter, name: str, samples: int, noise: float, positives: float = 0.5) -> Dataset:
     random = np.random.RandomState(0)
-    y = np.arange(samples) % 2
+    y = np.diff(np.floor(positives * np.arange(samples + 1))).astype(int)  # evenly spread
     if name == "xor":
         side = random.choice([-1, 1], samples)
         centres = np.stack([side, side * (1 - 2 * y)], 1)

@@ -1,8 +1,10 @@
 """A trained model, rebuilt from its checkpoint."""
 
-from collections.abc import Callable
+import math
+import statistics
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from itertools import chain
 
 import numpy as np
@@ -64,6 +66,20 @@ class Model:
 
     def answers(self, scored: Scored) -> Answers:
         return answers_of(scored, self.spec.link, self.spec.positive)
+
+
+def classify_together(models: Sequence[Model], inputs: Iterable[Tensor]) -> tuple[np.ndarray, np.ndarray]:
+    """The logarithms of the models' mean probabilities, and the classes that those predict. Each model has
+    its own preprocessing, and so its own `inputs`."""
+    found = (model.classify(x)[1:] for model, x in zip(models, inputs, strict=True))
+    log_p, predictions = next(found)
+    if len(models) == 1:
+        return log_p, predictions
+    log_p = reduce(np.logaddexp, (other for other, _ in found), log_p) - math.log(len(models))
+    thresholds = [model.threshold for model in models if model.threshold is not None]
+    return log_p, decided(
+        torch.from_numpy(log_p).T, log_p, statistics.fmean(thresholds) if thresholds else None
+    )
 
 
 def log_probabilities(scores: np.ndarray, link: str) -> np.ndarray:

@@ -2,15 +2,19 @@
 
 import io
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw
 
 from losslab import files
+from losslab.data.pixels import Pixels
 from losslab.evaluation.inputs import PREVIEW_SIDE, Inputs
-from losslab.evaluation.model import Model
+from losslab.evaluation.model import Model, classify_together
+from losslab.runs.checkpoints import ModelSpec
 
 BLANK = "blank"
 
@@ -28,8 +32,12 @@ class Predictions:
     seen: Inputs = field(repr=False)
 
     @classmethod
-    def make(cls, model: Model, inputs: Inputs) -> "Predictions":
-        (_, log_p, indices), classes = model.classify(inputs.x), model.spec.classes
+    def make(cls, models: Sequence[Model], read: Callable[[ModelSpec], Inputs]) -> "Predictions":
+        inputs, classes = read(models[0].spec), models[0].spec.classes
+        # Pictures stay bytes until the model takes them, and a table's rows are encoded as they are read.
+        same = isinstance(models[0].spec.encoder, Pixels)
+        others = (inputs.x if same else read(model.spec).x for model in models[1:])
+        log_p, indices = classify_together(models, chain([inputs.x], others))
         probabilities = np.exp(log_p, out=log_p).T
         names, confidence = (
             [classes[i] for i in indices.tolist()],

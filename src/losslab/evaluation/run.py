@@ -1,5 +1,6 @@
 """A finished run, as users meet it in Python."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,11 @@ class Run:
     result: Result | None = field(repr=False)  # None for a checkpoint away from its run folder
     model: Model = field(repr=False)
     refusal: str | None = field(default=None, repr=False)  # why it must not be used to predict
+    others: Sequence[Model] = field(default=(), repr=False)  # of a sweep's other folds, which predict with it
+
+    @property
+    def models(self) -> list[Model]:
+        return [self.model, *self.others]
 
     @property
     def folder(self) -> Path | None:
@@ -60,4 +66,4 @@ class Run:
         """For a path (picture, folder or table), Pillow pictures, an array or a data frame."""
         self.require_usable()
         look_up(dict.fromkeys(["auto", "point", "comma"]), decimal, "decimal mark")
-        return Predictions.make(self.model, read_inputs(source, self.model.spec, encoding, decimal))
+        return Predictions.make(self.models, lambda spec: read_inputs(source, spec, encoding, decimal))

@@ -37,6 +37,7 @@ def styled() -> Iterator[None]:
         "axes.titley": 1.0,
         "legend.frameon": False,
         "lines.markersize": 4,
+        "pdf.fonttype": 42,  # TrueType, as publishers refuse Type 3
         "svg.fonttype": "none",
         "svg.hashsalt": "losslab",
     }
@@ -82,6 +83,8 @@ def render(figure: Figure, kind: str = "png") -> bytes:
     buffer = io.BytesIO()
     if kind == "svg":
         figure.savefig(buffer, format=kind, metadata={"Date": None, "Creator": None})
+    elif kind == "pdf":
+        figure.savefig(buffer, format=kind, metadata={"CreationDate": None, "Creator": None})
     else:
         figure.savefig(buffer, format=kind, metadata={"Software": None}, pil_kwargs={"compress_level": 3})
     return buffer.getvalue()

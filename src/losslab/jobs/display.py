@@ -51,13 +51,13 @@ def introduce(member: Member, data: Dataset, device: str, engine: str) -> None:
 
 
 def _judging(member: Member, data: Dataset) -> str:
-    metric, counts = member.selection.metric, data.class_counts
+    metric, counts = member.selection.metric, data.class_totals
     text = f"Metric: {metric}"
     if metric == "f1" and len(counts) == 2:
         text += f" of class '{data.classes[member.spec.positive]}'"
     if member.result.job.value("metric") == "auto" and metric != "acc":
         fewest, most = counts[counts > 0].min(), counts.max()
-        text += f", as the classes are unequal: from {fewest:,} to {most:,} training samples"
+        text += f", as the classes are unequal: from {fewest:,} to {most:,} samples"
     return text
 
 

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from losslab.evaluation.selection import Selection
 from losslab.jobs.setup import Setup
 from losslab.models.criterion import Criterion
+from losslab.models.losses import state_of
 from losslab.models.penalties import Penalty
 from losslab.runs.checkpoints import Checkpoint, ModelSpec, Progress, Snapshot, Weights
 from losslab.runs.result import Record, Result
@@ -40,7 +41,8 @@ class Member:
     checkpoint: Checkpoint = field(init=False)  # as of the last whole epoch: what a stop saves
 
     def __post_init__(self) -> None:
-        self.checkpoint = Checkpoint(self.spec, Snapshot(self.weights(), -1), Progress(0, [], [], {}, None))
+        self.loss_state = state_of(self.criterion.loss)
+        self.checkpoint = Checkpoint(self.spec, self.snapshot(-1), Progress(0, [], [], {}, None))
 
     @property
     def progress(self) -> Progress:
@@ -60,7 +62,9 @@ class Member:
         self.checkpoint = checkpoint
         if any(weight.dtype == torch.float64 for weight in checkpoint.snapshot.weights.values()):
             self.head.double()  # or loading would round them
+            self.loss_state.double()
         self.head.load_state_dict(checkpoint.snapshot.weights)
+        self.loss_state.load_state_dict(checkpoint.snapshot.loss, strict=False)
         self.best = self.progress.best
 
     def validated(self, loss: float, z: Tensor, y: Tensor, weights: Weights | None = None) -> None:
@@ -72,7 +76,7 @@ class Member:
         self.validation |= measures
         merit = self.selection.keeping.merit(self.validation | {"epoch": epoch})
         if not self.best or merit > self.best.merit:
-            self.best = Snapshot(weights or self.weights(), epoch, merit, self.threshold)
+            self.best = self.snapshot(epoch, merit, weights)
 
     def end_epoch(
         self,
@@ -86,7 +90,7 @@ class Member:
         """Add the epoch to the history, and take a copy of all that resuming from here needs."""
         epoch = len(self.progress.history)
         record = {"epoch": epoch} | training | self.validation | {"seconds": seconds}
-        snapshot, self.validation = Snapshot(self.weights(), epoch, threshold=self.threshold), {}
+        snapshot, self.validation = self.snapshot(epoch), {}
         weights = sum(float(weight.sum()) for weight in snapshot.weights.values())
         if not math.isfinite(sum(training.values()) + record.get("val/loss", 0) + weights):
             record, snapshot = record | {"diverged": True}, self.checkpoint.snapshot
@@ -95,6 +99,10 @@ class Member:
             step, [*self.progress.history, record], states, scaler or {}, self.best, callbacks or {}
         )
         self.checkpoint = Checkpoint(self.spec, snapshot, progress)
+
+    def snapshot(self, epoch: int, merit: tuple[float, ...] = (), weights: Weights | None = None) -> Snapshot:
+        loss = {name: _copy(tensor) for name, tensor in self.loss_state.state_dict().items()}
+        return Snapshot(weights or self.weights(), epoch, merit, self.threshold, loss)
 
     def weights(self) -> Weights:
         return {name: _copy(tensor) for name, tensor in self.head.state_dict().items()}

@@ -60,6 +60,10 @@ def show_metrics(
         terminal.say(f"{'':9}recall: {listed([f'{name} {value:.1%}' for value, name in recalls], 12)}")
 
 
+def averaged(others: int) -> str:
+    return f", averaged with those of {others} other splits" * bool(others)
+
+
 def show_folder(folder: Path) -> None:
     terminal.say(f"Folder: {terminal.short(folder)}")
     terminal.say(f"Curves: tensorboard --logdir {shlex.quote(terminal.short(folder))}")

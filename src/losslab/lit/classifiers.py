@@ -1,7 +1,7 @@
 """The LightningModules."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, Self
 
@@ -17,7 +17,7 @@ from losslab.lit import hyperparameters
 from losslab.models.criterion import link_for
 from losslab.models.heads import MLP, Logistic, Softmax, start_at_prior
 from losslab.models.links import LINKS, predicted
-from losslab.models.losses import Loss, one_hot
+from losslab.models.losses import Loss, one_hot, state_of
 from losslab.models.optimizers import OPTIMIZERS, MakeOptimizer, fused
 from losslab.models.penalties import Penalty
 from losslab.models.schedules import SCHEDULES, Schedule
@@ -30,9 +30,10 @@ class Classifier(LightningModule):
 
     Args:
         classes: Their number. By default the head's outputs; one output stands for two classes.
-        loss: "mse", "bce", "ce", "hinge", or a `Loss`.
+        loss: A name such as "mse", "bce", "ce", "hinge" or "focal", or a `Loss`.
+        loss_options: A named loss's own settings, such as `{"gamma": 1}`.
         link: "sigmoid", "softmax" or "identity". By default the head's, or the one that suits the loss.
-        optimizer: "adamw", "adam", "sgd", or a function of the parameters and `lr`.
+        optimizer: "adamw", "adam", "sgd", "adagrad", or a function of the parameters and `lr`.
         weight_decay: By default the optimiser's own.
         scheduler: "warmup_decay", "cosine", "constant", or a function of the step and the number of steps.
         class_weight: A weight for each class.
@@ -40,6 +41,7 @@ class Classifier(LightningModule):
         threshold: For two classes, the log-odds from which on the second is predicted.
     """
 
+    loss: Loss
     class_weights: Tensor | None
 
     def __init__(
@@ -49,6 +51,7 @@ class Classifier(LightningModule):
         loss: str | Loss = "ce",
         lr: float = 3e-3,
         *,
+        loss_options: Mapping[str, Any] | None = None,
         link: str = "auto",
         optimizer: str | MakeOptimizer = "adamw",
         weight_decay: float | None = None,
@@ -65,7 +68,9 @@ class Classifier(LightningModule):
                 "Give class_weight as a number for each class: the module does not see the data."
             )
         self.head, self.penalty, self.lr, self.weight_decay = head, Penalty(l1, l2), lr, weight_decay
-        self.loss = hyperparameters.loss(loss, label_smoothing)
+        # A loss may be a module or merely hold parameters. Either way they are registered once, as its state.
+        vars(self)["loss"] = hyperparameters.loss(loss, label_smoothing, loss_options or {})
+        self.loss_state = state_of(self.loss)
         self.make_optimizer = hyperparameters.named(optimizer, OPTIMIZERS, "optimizer")
         self.schedule = hyperparameters.named(scheduler, SCHEDULES, "scheduler")
         link = link_for(self.loss, getattr(head, "link", link) if link == "auto" else link)
@@ -156,6 +161,14 @@ class Classifier(LightningModule):
         steps = self.trainer.estimated_stepping_batches
         scheduler = LambdaLR(optimizer, partial(_share, self.schedule, steps if steps >= 0 else math.inf))
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        """A model still loads without its loss, or with another one."""
+        own = {f"loss_state.{name}": value for name, value in self.loss_state.state_dict().items()}
+        stored = checkpoint["state_dict"].items()
+        checkpoint["state_dict"] = own | {
+            k: v for k, v in stored if k in own or not k.startswith("loss_state.")
+        }
 
     @classmethod
     def load_from_checkpoint(cls, checkpoint_path: Any, *args: Any, **kwargs: Any) -> Self:

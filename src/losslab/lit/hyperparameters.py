@@ -17,7 +17,7 @@ from losslab.models.losses import LOSSES, Loss
 from losslab.models.names import OWN, plain
 from losslab.models.optimizers import OPTIMIZERS
 from losslab.models.schedules import SCHEDULES
-from losslab.runs.checkpoints import Checkpoint, is_run_checkpoint
+from losslab.runs.checkpoints import Checkpoint, Snapshot, is_run_checkpoint
 from losslab.runs.folders import is_run
 from losslab.runs.result import Result
 
@@ -41,16 +41,16 @@ def named(choice: Any, table: Mapping[str, Any], what: str) -> Any:
     return partial(_not_stored, what, choice) if choice.startswith(OWN) else look_up(table, choice, what)
 
 
-def loss(choice: str | Loss, label_smoothing: float) -> Loss:
+def loss(choice: str | Loss, label_smoothing: float, options: Mapping[str, Any]) -> Loss:
     if isinstance(choice, Loss):
         return choice
     if not isinstance(choice, str):
         raise LosslabError(f"loss must be one of {', '.join(LOSSES)}, or a losslab.models.losses.Loss.")
     if choice.startswith(OWN):
         return type("NotStored", (Loss,), {"terms": partial(_not_stored, "loss", choice)})()
-    if choice == "hinge" and label_smoothing:
+    if choice.endswith("hinge") and label_smoothing:
         raise LosslabError("label_smoothing must be 0 under the hinge loss: a margin needs one true class.")
-    return look_up(LOSSES, choice, "loss")(label_smoothing)
+    return look_up(LOSSES, choice, "loss")(label_smoothing, **options)
 
 
 def _not_stored(what: str, description: str, *_: Any, **__: Any) -> NoReturn:
@@ -58,6 +58,12 @@ def _not_stored(what: str, description: str, *_: Any, **__: Any) -> NoReturn:
         f"A checkpoint holds no code, and so not its {what}, {description.removeprefix(OWN)}. "
         f"Give that again, as in load_from_checkpoint(path, {what}=...)."
     )
+
+
+def state_dict(snapshot: Snapshot) -> dict[str, torch.Tensor]:
+    """As a `Classifier` names its weights."""
+    parts = {"head": snapshot.weights, "loss_state": snapshot.loss}
+    return {f"{part}.{name}": weight for part in parts for name, weight in parts[part].items()}
 
 
 def as_lightning_checkpoint(path: Any, head_class: type | None) -> Any:
@@ -76,7 +82,7 @@ def as_lightning_checkpoint(path: Any, head_class: type | None) -> Any:
         arguments |= spec.head_options | {"features": spec.encoder.width}
     content = {
         "hyper_parameters": arguments | {"link": spec.link},
-        "state_dict": {f"head.{name}": weight for name, weight in snapshot.weights.items()},
+        "state_dict": state_dict(snapshot),
         "pytorch-lightning_version": lightning.__version__,
     }
     file = io.BytesIO()

@@ -1,11 +1,13 @@
 """The losses. z are the scores, p the link's outputs and t the one-hot targets."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import ClassVar
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from losslab.models.links import CLASSES, LINKS, Link, Sigmoid, Softmax, with_negative_class
 
@@ -100,12 +102,107 @@ class Hinge(Loss):
         return violated - t * violated.sum(CLASSES, keepdim=True)
 
 
+class SquaredHinge(Hinge):
+    """Σ max(0, z − z_true + 1)², over the wrong classes"""
+
+    def terms(self, z: Tensor, t: Tensor, link: Link) -> Tensor:
+        return super().terms(z, t, link) ** 2
+
+
+class Squentropy(CrossEntropy):
+    """Cross-entropy, plus the mean square of the wrong classes' scores"""
+
+    def terms(self, z: Tensor, t: Tensor, link: Link) -> Tensor:
+        return super().terms(z, t, link) + (1 - t) * z**2 / (t.size(CLASSES) - 1)
+
+    def gradient(self, z: Tensor, t: Tensor, link: Link) -> Tensor:
+        return super().gradient(z, t, link) + (1 - t) * z * (2 / (t.size(CLASSES) - 1))
+
+
+@dataclass(eq=False)
+class Focal(Loss):
+    """−(1 − p)^γ log p, of the true class"""
+
+    gamma: float = 2.0
+
+    def terms(self, z: Tensor, t: Tensor, link: Link) -> Tensor:
+        log_p = link.log_probabilities(z)
+        doubt = (-log_p.expm1()).clamp(min=1e-20)  # 1 − p; at zero a γ below 1 has an infinite slope
+        return -t * doubt**self.gamma * log_p
+
+
+class AbsoluteError(Loss):
+    """Σ |p − t|"""
+
+    def terms(self, z: Tensor, t: Tensor, link: Link) -> Tensor:
+        return (link.log_probabilities(z).exp() - t).abs()
+
+
+@dataclass(eq=False)
+class GeneralizedCrossEntropy(Loss):
+    """(1 − p^q) / q, of the true class"""
+
+    q: float = 0.7
+
+    def terms(self, z: Tensor, t: Tensor, link: Link) -> Tensor:
+        return -t * (self.q * link.log_probabilities(z)).expm1() / self.q
+
+
+@dataclass(eq=False)
+class SymmetricCrossEntropy(Loss):
+    """−α Σ t log p − β Σ p log t, where a t of 0 counts as 0.0001"""
+
+    alpha: float = 0.01
+    beta: float = 1.0
+
+    def terms(self, z: Tensor, t: Tensor, link: Link) -> Tensor:
+        log_p = link.log_probabilities(z)
+        return -self.alpha * t * log_p - self.beta * log_p.exp() * t.clamp(min=1e-4).log()
+
+
+@dataclass(eq=False)
+class ForwardCorrection(Loss):
+    """−log (p T), of the given label. T[i][j] is the chance that a sample of class i is labelled j."""
+
+    transition: Sequence[Sequence[float]] | None = None  # by default no label is wrong
+
+    def terms(self, z: Tensor, t: Tensor, link: Link) -> Tensor:
+        log_p = link.log_probabilities(z)
+        if self.transition is None:
+            return -t * log_p
+        log_t = _logarithms(tuple(map(tuple, self.transition)), z.dtype, z.device)  # [true, labelled, 1]
+        return -t * (log_p.unsqueeze(CLASSES) + log_t).logsumexp(CLASSES - 1)
+
+
+@lru_cache(maxsize=16)  # so that no step copies the matrix to a GPU
+def _logarithms(matrix: tuple[tuple[float, ...], ...], dtype: torch.dtype, device: torch.device) -> Tensor:
+    return torch.tensor(matrix, dtype=dtype, device=device).log().clamp(min=-1e30)[..., None]
+
+
 LOSSES: dict[str, type[Loss]] = {
     "mse": SquaredError,
     "bce": BinaryCrossEntropy,
     "ce": CrossEntropy,
     "hinge": Hinge,
+    "squared_hinge": SquaredHinge,
+    "squentropy": Squentropy,
+    "focal": Focal,
+    "mae": AbsoluteError,
+    "gce": GeneralizedCrossEntropy,
+    "sce": SymmetricCrossEntropy,
+    "forward": ForwardCorrection,
 }
+
+
+def state_of(loss: Loss) -> nn.Module:
+    """The loss's own parameters and layers, as a module that can be trained, moved and saved."""
+    state = nn.Module()
+    for name, value in ({"loss": loss} if isinstance(loss, nn.Module) else vars(loss)).items():
+        if isinstance(value, list | tuple) and any(isinstance(item, nn.Parameter) for item in value):
+            value = nn.ParameterList(value)
+        if isinstance(value, nn.Parameter | nn.Module):
+            setattr(state, f"_{name}", value)
+    return state
 
 
 def one_hot(y: Tensor, classes: int, dtype: torch.dtype) -> Tensor:

@@ -14,6 +14,8 @@ def plain(arguments: Mapping[str, Any]) -> dict[str, Any]:
     values = {key: _plain(value) for key, value in arguments.items()}
     if isinstance(loss := arguments.get("loss"), Loss):
         values["label_smoothing"] = loss.label_smoothing
+        if type(loss) in LOSSES.values():
+            values["loss_options"] = {k: _plain(v) for k, v in vars(loss).items() if k != "label_smoothing"}
     return values
 
 
@@ -22,6 +24,8 @@ def _plain(value: Any) -> Any:
         return value.tolist()
     if value is None or isinstance(value, str | int | float):
         return value
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
     if not callable(value):
         return [_plain(item) for item in value] if isinstance(value, Iterable) else str(value)
     kind = getattr(value, "func", value)

@@ -49,6 +49,7 @@ class Snapshot:
     epoch: int  # the last one that they were trained in; −1 before any
     merit: tuple[float, ...] = ()  # on validation data; higher is better
     threshold: float | None = None  # the log-odds from which on the second of two classes is predicted
+    loss: Weights = field(default_factory=dict)  # the loss's own parameters, if it has any
 
 
 @dataclass(frozen=True)

@@ -18,11 +18,12 @@ from losslab.runs.result import RESULT, Result, read_json, write_json
 
 SWEEP = "sweep.json"
 REPORT = "report.html"
+PAPER = "paper"
 BEST = Path("checkpoints/best.ckpt")
 LAST = Path("checkpoints/last.ckpt")
 # What a run or a sweep writes. A folder that holds any of these is not free.
 _OURS = [RESULT, SWEEP, REPORT, "runs.csv", "summary.csv", f"*/{RESULT}", "checkpoints", "figures"]
-_OURS += ["scores.npz", "train.log", ".hydra", "events.out.tfevents.*"]
+_OURS += ["scores.npz", "train.log", f"{PAPER}/table.*", ".hydra", "events.out.tfevents.*"]
 
 
 def new_output() -> Path:

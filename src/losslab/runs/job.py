@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -20,7 +20,10 @@ CHANGEABLE = (
     "trainer.enable_progress_bar",
     "data.path",
     "data.root",
+    "data.test_path",
 )
+PLACES = ("path", "root", "test_path")  # the keys of `data` that name files
+SPLIT_KEYS = ("data.split_seed", "data.fold")  # like the seed, these make repeats of one experiment
 
 T = TypeVar("T")
 
@@ -54,7 +57,7 @@ class Job:
         return {key: getattr(self, key) for key in ("config", "choices", "overrides", "edition")}
 
     def describe(self, keys: Iterable[str]) -> str:
-        return " ".join(f"{key}={self.text(key)}" for key in keys)
+        return " ".join(f"{key}={self.text(key)}" for key in keys if key in self.settings)
 
     def text(self, key: str) -> str:
         value = self.value(key)
@@ -69,6 +72,12 @@ def flatten(config: Config, prefix: str = "") -> Config:
         nested = isinstance(value, dict) and key != "class_weight"  # whose keys are the user's classes
         flat |= flatten(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value}
     return flat
+
+
+def data_name(job: Job) -> str:
+    """For people: the option's name, or for a user's file or folder its own."""
+    option, path = job.choices["data"], job.value("data.path")
+    return Path(path).name if path and option in ("table", "folder") else str(option)
 
 
 def override_key(override: str) -> str:
@@ -104,10 +113,17 @@ def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
 def folder_names(jobs: Sequence[Job]) -> list[str]:
     """Names such as loss-bce_seed-0, safe in any file system, shell and override."""
     keys = varying(jobs)
-    names = ["_".join(f"{key}-{_safe(job.text(key))}" for key in keys)[:200] or "run" for job in jobs]
+    names = ["_".join(_naming(job, keys))[:200] or "run" for job in jobs]
     if len({name.lower() for name in names}) < len(names):
         return [f"{name}_{number}" for number, name in enumerate(names)]
     return names
+
+
+def _naming(job: Job, keys: Sequence[str]) -> Iterator[str]:
+    for key in keys:
+        if key in job.settings:
+            is_path = key.removeprefix("data.") in PLACES and job.value(key)
+            yield f"{key}-{_safe(Path(job.value(key)).name if is_path else job.text(key))}"
 
 
 def _safe(text: str) -> str:

@@ -37,7 +37,10 @@ def migrated(stored: Any, kind: Kind, path: Path) -> Stored:
 def _job_1(job: Stored) -> None:
     job["edition"], config = 1, job["config"]
     config |= {"metric": "acc", "engine": "auto", "callbacks": {}, "logger": {}}
-    config["compare"]["search"] = "grid"
+    config["compare"] |= {"search": "grid", "margin": 0.01}
+    config["data"] |= dict.fromkeys(["folds", "fold", "test_path", "label_flips"])
+    if config["data"]["_target_"] == "losslab.data.toys.generated":
+        config["data"]["positives"] = 0.5
     config["trainer"] |= {"profiler": None, "enable_model_summary": False}
     config["scheduler"]["_target_"] = config["scheduler"]["_target_"].replace(
         "losslab.training.", "losslab.models."

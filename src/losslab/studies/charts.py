@@ -12,19 +12,25 @@ from matplotlib.ticker import PercentFormatter
 from losslab.evaluation.metrics import METRICS
 from losslab.figures.charts import reliability_line
 from losslab.figures.style import COLORS, MARKERS, by_epoch, canvas, clip, plain_log
-from losslab.studies.study import Panel, Setting
+from losslab.runs.job import data_name, grouped
+from losslab.studies.panels import Panel
+from losslab.studies.settings import Setting
+from losslab.studies.study import Study
+from losslab.studies.trials import Trial, split_of
+
+NOISE = "data.label_noise"
 
 
-def draw(panel: Panel, tuned: Sequence[str]) -> Iterator[Figure]:
+def draw(panel: Panel, tuned: Sequence[str]) -> Iterator[tuple[str, Figure]]:
     settings = [setting for setting in panel.settings if setting.chosen.completed][: len(COLORS)]
     if not settings:
         return
     figure, (val, train, loss) = _row(settings)
     title = f"Validation {METRICS[panel.metric].title}"
-    _over_epochs(val, settings, f"val/{panel.metric}", f"{title} (bands span the seeds)")
+    _over_epochs(val, settings, f"val/{panel.metric}", f"{title} (bands span the runs)")
     _over_epochs(train, settings, "train/acc", "Training accuracy")
     _over_epochs(loss, settings, "train/loss", "Training loss (each on its own scale)")
-    yield figure
+    yield "curves", figure
 
     jobs = [trial.job for setting in settings for trial in setting.trials]
     rates = [key for key in tuned if all(type(job.value(key)) in (int, float) for job in jobs)]
@@ -39,7 +45,35 @@ def draw(panel: Panel, tuned: Sequence[str]) -> Iterator[Figure]:
             confidence, correct = np.concatenate(tests, 1)
             reliability_line(calibration, confidence, correct, index)
     calibration.set_title("Calibration on the test set")
-    yield figure
+    yield "tuning", figure
+
+
+def against_noise(study: Study) -> Iterator[Figure]:
+    """For each data set, the test metric at each level of label noise."""
+    tested = [setting for setting in study.settings if setting.tested] * (NOISE in study.roles.compared)
+    by_data = grouped(tested, lambda setting: (data_name(setting.chosen.job), setting.chosen.metric))
+    for settings in by_data:
+        jobs, metric = [setting.chosen.job for setting in settings], settings[0].chosen.metric or "acc"
+        keys = [
+            key for key in study.roles.compared if key != NOISE and len({job.text(key) for job in jobs}) > 1
+        ]
+        lines = grouped(settings, lambda setting: setting.chosen.job.describe(keys))  # noqa: B023
+        figure, axes = canvas(6.4, 4)
+        for index, line in enumerate(lines[: len(COLORS)]):
+            trials = sorted((setting.chosen for setting in line), key=lambda trial: trial.job.value(NOISE))
+            estimates, job = [trial.estimate(f"test/{metric}") for trial in trials], trials[0].job
+            points = [trial.job.value(NOISE) for trial in trials], [e.mean for e in estimates]
+            name = clip(job.describe(key for key in keys if job.value(key) is not None), 64) or None
+            margins = np.nan_to_num([e.margin for e in estimates])
+            axes.errorbar(*points, margins, capsize=2, label=name, **_line(index, 1))
+        title = f"Test {METRICS[metric].title} on {clip(data_name(jobs[0]), 32)}, with 95% intervals"
+        axes.set(title=title, xlabel=NOISE)
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        if METRICS[metric].is_score:
+            axes.yaxis.set_major_formatter(PercentFormatter(1))
+        if keys:
+            axes.legend()
+        yield figure
 
 
 def _row(settings: Sequence[Setting]) -> tuple[Figure, Any]:
@@ -80,18 +114,28 @@ def _over_grid(axes: Axes, settings: Sequence[Setting], key: str, metric: str, t
     """The validation metric at each value of a tuned key, the other tuned keys being at their best."""
     measure = f"val/{metric}"
     for index, setting in enumerate(settings):
-        ranked = sorted(setting.trials, key=lambda trial: trial.merit)
-        best = {trial.job.value(key): trial.mean(measure) for trial in ranked}
-        axes.plot(sorted(best), [best[value] for value in sorted(best)], **_line(index, 1))
-        for trial in setting.trials:  # a cross stands where a run was when it was pruned
-            reached = [r[measure] for run in trial.runs for r in run.history[-1:] if measure in r]
-            if reached and not trial.completed:
-                axes.scatter(trial.job.value(key), np.mean(reached), marker="x", color=COLORS[index], s=20)
-        chosen = setting.chosen.job.value(key), setting.chosen.mean(measure)
-        axes.scatter(*chosen, s=110, facecolors="none", edgecolors=COLORS[index])
+        reached = {}
+        for trials in grouped(sorted(setting.trials, key=lambda t: t.merit), lambda t: t.job.value(key)):
+            best = {split_of(trial.job): trial for trial in trials}.values()  # the last of each split stays
+            value, ends = trials[0].job.value(key), [_reached(trial, measure) for trial in best]
+            if len(best) < len(setting.grids):  # only some folds have extended their grids to it
+                continue
+            if any(trial.completed for trial in best):
+                reached[value] = np.mean(ends)
+            else:
+                axes.scatter(value, np.mean(ends), marker="x", color=COLORS[index], s=20)
+        axes.plot(sorted(reached), [reached[value] for value in sorted(reached)], **_line(index, 1))
+        if (chosen := float(setting.choice(key))) in reached:
+            axes.scatter(chosen, reached[chosen], s=110, facecolors="none", edgecolors=COLORS[index])
     axes.set(title=title, xlabel=key)
     if METRICS[metric].is_score:
         axes.yaxis.set_major_formatter(PercentFormatter(1))
     if axes.dataLim.xmin > 0:
         axes.set_xscale("log")
         plain_log(axes.xaxis)
+
+
+def _reached(trial: Trial, measure: str) -> float:
+    """Of its kept checkpoints; or if it was stopped, where it stood then."""
+    ends = [record[measure] for run in trial.runs for record in run.history[-1:] if record.get(measure)]
+    return trial.mean(measure) if trial.completed or not ends else float(np.mean(ends))

@@ -1,14 +1,18 @@
 """report.html: one file that needs no network."""
 
 import base64
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader
+from matplotlib.figure import Figure
 
 from losslab import files
 from losslab.figures.style import render, styled
-from losslab.runs.folders import REPORT
+from losslab.runs.folders import PAPER, REPORT
 from losslab.studies import charts, tables, wording
+from losslab.studies.panels import Panel
 from losslab.studies.study import Study
 
 PANELS_DRAWN = 12
@@ -16,16 +20,38 @@ PAIRS_SHOWN = 300
 PICTURES = ("regions", "weights", "confusion")  # of a featured run, the first two that it has
 
 
-def charts_of(study: Study) -> list[list[str]]:
-    """Each panel's, as data URIs."""
+@dataclass(frozen=True)
+class Charts:
+    """As data URIs."""
+
+    of_panels: dict[Panel, list[str]]
+    of_noise: list[str]
+
+
+def charts_of(study: Study, pdf: bool) -> Charts:
+    """With `pdf`, each is also written as a file for a paper."""
+    several = len(study.panels) > 1
+
+    def drawn(name: str, figure: Figure) -> str:
+        if pdf:
+            files.write(study.folder / PAPER / f"{name}.pdf", render(figure, "pdf"))
+        return _uri("svg+xml", render(figure, "svg"))
+
     with styled():
-        return [
-            [_uri("svg+xml", render(figure, "svg")) for figure in charts.draw(panel, study.tuned)]
-            for panel in study.panels[:PANELS_DRAWN]
-        ]
+        of_panels = {
+            panel: [
+                drawn(name + f"-{number}" * several, figure)
+                for name, figure in charts.draw(panel, study.roles.tuned)
+            ]
+            for number, panel in enumerate(study.panels[:PANELS_DRAWN], 1)
+        }
+        noise = enumerate(islice(charts.against_noise(study), PANELS_DRAWN), 1)
+        return Charts(
+            of_panels, [drawn("noise" + f"-{number}" * (number > 1), figure) for number, figure in noise]
+        )
 
 
-def write(study: Study, drawn: list[list[str]], command: str) -> None:
+def write(study: Study, drawn: Charts, command: str) -> None:
     featured = {
         run.job.folder.name: [_uri("png", path.read_bytes()) for path in paths[:2]]
         for run in study.featured

@@ -5,9 +5,13 @@ from typing import Any
 
 from losslab import files
 from losslab.evaluation.metrics import METRICS
+from losslab.runs.job import Job
 from losslab.runs.result import Result
+from losslab.studies.overview import Overview
+from losslab.studies.panels import Panel
+from losslab.studies.settings import Setting
 from losslab.studies.statistics import Estimate
-from losslab.studies.study import Panel, Setting, Study
+from losslab.studies.study import Study
 from losslab.studies.wording import counted
 
 # Each measure's heading, and how it is shown: times what, and to how many decimals.
@@ -43,7 +47,7 @@ def _run_row(study: Study, run: Result) -> dict[str, Any]:
     keys = [*COLUMNS, "epoch", f"val/{run.metric or 'acc'}", *_recalls(run)]
     return {
         "run": run.job.folder.name,
-        **{key: run.job.text(key) for key in study.varied},
+        **{key: _text(run.job, key) for key in study.roles.varied},
         "status": run.status if run.environment or run.status != "running" else "pending",
         "link": run.link,
         **{_column(key): run.metrics.get(key) for key in keys},
@@ -54,16 +58,20 @@ def _run_row(study: Study, run: Result) -> dict[str, Any]:
 
 def _summary_row(study: Study, panel: Panel, setting: Setting) -> dict[str, Any]:
     trial = setting.chosen
-    row: dict[str, Any] = {key: trial.job.text(key) for key in study.compared} | {"n": len(trial.completed)}
+    row: dict[str, Any] = {key: _text(trial.job, key) for key in study.roles.compared} | {
+        "n": len(trial.completed)
+    }
     for key, estimate in _estimates(panel, setting).items():
         row |= {f"{_column(key)}_mean": estimate.mean, f"{_column(key)}_ci95": estimate.margin}
     return row | {
         "common_acc": panel.common_accuracy,
-        **{key: trial.job.text(key) for key in study.tuned},
-        "at_grid_edge": any(map(setting.at_edge, study.tuned)),
+        **{key: setting.choice(key) for key in study.roles.tuned},
+        "at_grid_edge": any(map(setting.at_edge, study.roles.tuned)),
         "link": setting.link,
         **setting.lost,
         "judged_by": panel.metric,
+        "splits": len(setting.grids),
+        "trials": _trials(setting),
     }
 
 
@@ -74,6 +82,15 @@ def _estimates(panel: Panel, setting: Setting) -> dict[str, Estimate]:
         "epochs_to_common_acc": panel.epochs_to_common(setting),
         "seconds": Estimate.of([_seconds(run) for run in trial.completed]),
     }
+
+
+def _text(job: Job, key: str) -> str:
+    return job.text(key) if key in job.settings else ""
+
+
+def _trials(setting: Setting) -> int:
+    """How many values of the tuned keys it could choose from, on an average split."""
+    return round(len(setting.trials) / len(setting.grids))
 
 
 def _recalls(run: Result) -> list[str]:
@@ -97,9 +114,9 @@ def jobs(study: Study) -> Table:
         row = _run_row(study, run)
         values = [(name, run.metrics.get(f"{split}/{name}")) for split, name in measures]
         shown = ["-" if value is None else METRICS[name].show(value) for name, value in values]
-        return [*(row[key] for key in (*study.varied, "status")), *shown]
+        return [*(row[key] for key in (*study.roles.varied, "status")), *shown]
 
-    return [*study.varied, "status", *map(" ".join, measures)], [cells(run) for run in study.runs]
+    return [*study.roles.varied, "status", *map(" ".join, measures)], [cells(run) for run in study.runs]
 
 
 def settings(study: Study, panel: Panel, full: bool = False) -> Table:
@@ -111,7 +128,7 @@ def settings(study: Study, panel: Panel, full: bool = False) -> Table:
     if full or recalls:
         shown += ["test/balanced_acc", "test/f1", "test/auc", *(recalls * (len(recalls) <= RECALLS_SHOWN))]
     shown += ["test/nll", "test/brier", "test/ece", "test/ece_scaled", "epochs_to_common_acc", "seconds"]
-    if full or not panel.settings[0].tested or any(key.startswith("penalty") for key in study.compared):
+    if full or not panel.settings[0].tested or any(key.startswith("penalty") for key in study.roles.compared):
         shown += ["train/acc", "val/acc", "weights/sparsity"]
     styles = COLUMNS | {key: (f"recall {key.removeprefix(RECALL)} %", 100, 1) for key in recalls}
     styles["epochs_to_common_acc"] = f"epochs to {_number(panel.common_accuracy, '.1%')}", 1, 1
@@ -119,20 +136,42 @@ def settings(study: Study, panel: Panel, full: bool = False) -> Table:
     missing = Estimate.of([])
     shown = [k for k in dict.fromkeys(shown) if not all(math.isnan(s.get(k, missing).mean) for s in summary)]
 
-    rows = []
+    rows, tuned = [], study.roles.tuned
     for setting, estimates in zip(panel.settings, summary, strict=True):
         trial = setting.chosen
         cells = [
-            *map(trial.job.text, [*study.compared, *study.tuned]),
+            *(_text(trial.job, key) for key in panel.differing),
+            *map(setting.choice, tuned),
+            *[str(_trials(setting))] * bool(tuned),
             setting.link,
             str(len(trial.completed)),
         ]
         for key in shown:
-            (_, scale, digits), estimate = styles[key], estimates.get(key, missing)
-            mean, margin = (_number(scale * x, f".{digits}f") for x in (estimate.mean, estimate.margin))
-            cells.append(f"{mean} ± {margin}" if margin != "-" and (full or key == judge) else mean)
+            _, scale, digits = styles[key]
+            cells.append(_cell(estimates.get(key, missing), scale, digits, full or key == judge))
         rows.append([*cells, ", ".join(counted(setting.lost))])
-    return [*study.compared, *study.tuned, "link", "n", *(styles[key][0] for key in shown), ""], rows
+    header = [*panel.differing, *tuned, *["trials"] * bool(tuned), "link", "n"]
+    return [*header, *(styles[key][0] for key in shown), ""], rows
+
+
+def across(overview: Overview, full: bool = False) -> Table:
+    """The test metric of each setting in each panel. `full` adds the intervals."""
+    rows = []
+    for panel in overview.panels:
+        key = f"test/{panel.metric}"
+        label, scale, digits = COLUMNS[key]
+        estimates = [trial.estimate(key) for trial in overview.trials(panel)]
+        rows.append(
+            [panel.title, label.removeprefix("test "), *(_cell(e, scale, digits, full) for e in estimates)]
+        )
+    for measure, label in [(None, "by the metric"), ("nll", "by NLL"), ("ece", "by ECE")] * overview.ranked:
+        rows.append(["Average rank", label, *(f"{rank:.2f}" for rank in overview.ranks(measure))])
+    return ["", "", *overview.names], rows
+
+
+def _cell(estimate: Estimate, scale: float, digits: int, interval: bool) -> str:
+    mean, margin = (_number(scale * x, f".{digits}f") for x in (estimate.mean, estimate.margin))
+    return f"{mean} ± {margin}" if interval and margin != "-" else mean
 
 
 def _number(value: float, style: str) -> str:

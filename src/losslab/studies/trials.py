@@ -1,4 +1,4 @@
-"""Runs that differ only in their seed, and which of them validation prefers. No choice depends on order."""
+"""Runs that are repeats of each other: they differ only in their seed, or also in their split."""
 
 import hashlib
 import math
@@ -7,19 +7,22 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from losslab.evaluation.metrics import gain
-from losslab.runs.job import Job, grouped
+from losslab.runs.job import SPLIT_KEYS, Job, grouped
 from losslab.runs.result import Result
 from losslab.runs.scores import read_scores
 from losslab.studies.statistics import Estimate
 
+# These keys of `data` have no say in which samples are validated and tested on.
+_OF_TRAINING = ("batch_size", "drop_last", "train_size", "label_noise", "label_flips", "normalize", "deskew")
 
-class NoBestRun(Exception):
-    """The message says why."""
+
+def split_of(job: Job) -> str:
+    return job.describe(SPLIT_KEYS)
 
 
 @dataclass(frozen=True)
 class Trial:
-    """One value of each varied key, over its seeds."""
+    """Runs whose measures are averaged."""
 
     runs: list[Result]
 
@@ -35,6 +38,28 @@ class Trial:
     def metric(self) -> str | None:
         return next((run.metric for run in self.runs if run.metric), None)
 
+    @cached_property
+    def splits(self) -> list["Trial"]:
+        """Its runs, by their split."""
+        return [Trial(runs) for runs in grouped(self.runs, lambda run: split_of(run.job))]
+
+    @cached_property
+    def overlap(self) -> float | None:
+        """If its splits test on different samples: the size of a test split over that of the rest."""
+        if len(self.splits) < 2 or len({split.samples("test") for split in self.splits} - {None}) < 2:
+            return None
+        if self.job.value("data.fold") is not None:
+            return 1 / (self.job.value("data.folds") - 1)
+        tested = self.mean("test/count")
+        return tested / max(1, self.distinct_rows[1] - tested)
+
+    @cached_property
+    def distinct_rows(self) -> tuple[int, int]:
+        """How many samples it was tested on, and from their places about how many the data have."""
+        found = [read_scores(run.job.folder, "test") for split in self.splits for run in split.completed[:1]]
+        rows = {row for scored in found if scored for row in scored.rows.tolist()}
+        return len(rows), max(rows, default=0) + 1
+
     def mean(self, key: str) -> float:
         values = self._values(key)
         return round(math.fsum(values) / len(values), 12) if values else math.nan
@@ -44,8 +69,12 @@ class Trial:
         mean = self.mean(key)
         split, name, *of_class = key.split("/", 2)
         low, high = (self.mean("/".join([split, f"{name}_{end}", *of_class])) for end in ("low", "high"))
-        sampling = max(high - mean, mean - low)
-        return Estimate.of(self._values(key), 0 if math.isnan(sampling) else sampling)
+        sampling = 0 if math.isnan(high - low) else max(high - mean, mean - low)
+        if self.overlap is None:
+            return Estimate.of(self._values(key), sampling)
+        # All its test samples together are luck too, however well the splits agree.
+        together = sampling * math.sqrt(self.mean("test/count") / self.distinct_rows[0])
+        return Estimate.over_splits(self._values(key), self.overlap, together)
 
     @cached_property
     def merit(self) -> tuple[float, ...]:
@@ -58,17 +87,25 @@ class Trial:
     def samples(self, split: str) -> Hashable:
         """Equal for trials that were scored on the same samples with the same labels."""
         for run in self.completed[:1]:
-            if scored := read_scores(run.job.folder, split):
+            if not (scored := read_scores(run.job.folder, split)):
+                return None
+            if len(self.splits) == 1:
                 digest = hashlib.sha256(scored.rows.tobytes() + scored.labels.tobytes()).digest()
                 return run.environment["data_checksum"], digest
+            data = run.job.config["data"] | dict.fromkeys([*_OF_TRAINING, "split_seed", "fold"])
+            return run.environment["data_checksum"], str(sorted(data.items()))
         return None
 
     def _values(self, key: str) -> list[float]:
+        """One for each seed; or of several splits, one for each of those."""
+        if len(self.splits) > 1:
+            return [mean for split in self.splits if not math.isnan(mean := split.mean(key))]
         return [value for run in self.completed if (value := run.metrics.get(key)) is not None]
 
 
 def trials_of(runs: Iterable[Result], varied: Sequence[str]) -> list[Trial]:
-    """In the order of their values, so that the first of several equals is always the same one."""
+    """One for each value of the varied keys, over its seeds. They come in the order of their values, so
+    that the first of several equals is always the same one."""
 
     def values(run: Result) -> tuple[tuple[float, str], ...]:
         pairs = ((run.job.value(key), run.job.text(key)) for key in varied if key != "seed")
@@ -76,21 +113,3 @@ def trials_of(runs: Iterable[Result], varied: Sequence[str]) -> list[Trial]:
 
     ordered = sorted(runs, key=lambda run: (values(run), run.job.value("seed")))
     return [Trial(group) for group in grouped(ordered, values)]
-
-
-def best_runs(trials: Sequence[Trial]) -> list[Result]:
-    """The runs of the trial that validation prefers, the best first."""
-    done = [trial for trial in trials if trial.completed]
-    if not done:
-        raise NoBestRun("no run has completed")
-    if len(trials) == len(trials[0].runs) == 1:
-        return done[0].completed
-    validations = {trial.samples("val") for trial in done}
-    if None in validations:
-        raise NoBestRun("there is no validation split to choose by")
-    if len(validations) > 1:
-        raise NoBestRun("its runs were validated on different data")
-    if len({trial.metric for trial in done}) > 1:
-        raise NoBestRun("its runs go by different metrics")
-    best = max(done, key=lambda trial: trial.merit)
-    return sorted(best.completed, key=lambda run: Trial([run]).merit, reverse=True)

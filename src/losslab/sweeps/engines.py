@@ -29,9 +29,8 @@ def run(jobs: Sequence[Job], worker: int = 0, single: bool = False, epochs: floa
     results = [replace(Result.of(job), job=job) for job in jobs]
     lead, devices = jobs[0], build.devices(jobs[0], worker)
     # A sweep's job that is resumed by itself keeps its engine, and with it its rounding.
-    engine = engine_for(
-        lead, len(devices.chosen), single and results[0].environment.get("engine") != "cohort"
-    )
+    alone = single and results[0].environment.get("engine") != "cohort"
+    engine = engine_for(lead, len(devices.chosen), alone, build.has_trainable_loss(lead))
     with memory.explained(), crowding.adapting(), generators_kept(devices.chosen[0]):
         # Until the members are built nothing is written, so bad input leaves a folder as it was.
         members = []

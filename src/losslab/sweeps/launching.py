@@ -1,83 +1,37 @@
-"""Sweeps: listing the jobs, handing them to a launcher, and reporting at the end."""
+"""Sweeps: handing the jobs to a launcher, and reporting at the end."""
 
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
 from hydra.core.utils import JobReturn, JobStatus
-from hydra.errors import HydraException
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from losslab import interrupts, terminal
 from losslab.config.arguments import CommandLine
-from losslab.config.builtin import launcher_options
-from losslab.config.checks import check_launcher
-from losslab.config.compose import Composer, choices_of, for_the_task, parse, to_path
-from losslab.config.hydra_internals import BasicSweeper, Callbacks
-from losslab.config.quoting import FOLDER_KEYS, quote
+from losslab.config.compose import Composer, choices_of, for_the_task, to_path
+from losslab.config.hydra_internals import Callbacks
+from losslab.config.quoting import quote
 from losslab.errors import LosslabError
 from losslab.runs.damage import checked_result
 from losslab.runs.folders import SweepPlan
-from losslab.runs.job import Job, folder_names, override_key
+from losslab.runs.job import Job
 from losslab.runs.result import Result
 from losslab.runs.status import record_failure
+from losslab.sweeps.grid import uses_cohorts
 from losslab.sweeps.progress import following
 from losslab.sweeps.report import report
 from losslab.sweeps.workers import Workers
 
-MAX_JOBS = 10_000
-
-
-def list_jobs(line: CommandLine, master: DictConfig, folder: Path) -> SweepPlan:
-    """Every job of a grid is checked before any starts."""
-    if "hydra.sweep.subdir" in map(override_key, line.overrides):
-        raise LosslabError("hydra.sweep.subdir cannot be set: a job's folder is named for what varies.")
-    launcher = launcher_options(master.hydra.launcher) if _uses_cohorts(master) else {}
-    check_launcher(launcher)
-    jobs = _grid(line, master) if master.hydra.sweeper._target_.endswith(".BasicSweeper") else []
-    jobs = [replace(job, folder=folder / name) for job, name in zip(jobs, folder_names(jobs), strict=True)]
-    arguments = [argument for argument in line.arguments if override_key(argument) not in FOLDER_KEYS]
-    return SweepPlan(folder, arguments, launcher, jobs)
-
-
-def _grid(line: CommandLine, master: DictConfig) -> list[Job]:
-    listed = [f"{key}={values}" for key, values in (master.hydra.sweeper.params or {}).items()]
-    overrides = [parse(override) for override in listed + for_the_task(line.overrides)]
-    if master.compare.search == "staged" and _runs_whole(line, master):
-        overrides.append(parse("compare.search=grid"))
-    try:
-        (grid,) = BasicSweeper.split_arguments(overrides, None)
-    except HydraException as error:
-        hint = "A grid takes lists and ranges; intervals need a sweeper plugin."
-        raise LosslabError(f"{error}. {hint}") from error
-    if not 0 < len(grid) <= MAX_JOBS:
-        raise LosslabError(f"The sweep has {len(grid):,} jobs; it may have 1 to {MAX_JOBS:,}.")
-    # The same job twice, as from seed=0,0, would pass for a repeat.
-    return list({str((job.config, job.choices)): job for job in map(line.composer.job, grid)}.values())
-
-
-def _runs_whole(line: CommandLine, master: DictConfig) -> bool:
-    """Whether an experiment's staged search gives way: to values that the user has typed for a tuned key,
-    or to a launcher that takes all jobs at once."""
-    typed = {override_key(override): parse(override) for override in line.overrides}
-    if "compare.search" not in typed:
-        swept = [key for key in master.compare.tune if key in typed and typed[key].is_sweep_override()]
-        return bool(swept) or not _uses_cohorts(master)
-    if not _uses_cohorts(master):
-        raise LosslabError("compare.search=staged needs the default launcher. Use compare.search=grid.")
-    return False
-
 
 def begin(planned: SweepPlan, line: CommandLine, master: DictConfig) -> None:
     planned.write()
-    if planned.jobs and _uses_cohorts(master):
+    if planned.jobs and uses_cohorts(master):
         run_rest(planned)
         return
     overrides = [*line.overrides, f"hydra.sweep.dir={quote(str(planned.folder))}"]
@@ -192,7 +146,3 @@ def _merit(job: Job) -> float:
     name = result.metric or "acc"
     merit = gain(f"val/{name}", result.metrics.get(f"val/{name}"))
     return max(merit, 0.0) if METRICS[name].is_score else merit
-
-
-def _uses_cohorts(master: DictConfig) -> bool:
-    return master.hydra.launcher._target_.endswith(".CohortLauncher")

@@ -7,6 +7,7 @@ same cohorts and threads, and with them the same rounding.
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 
 import loky
@@ -20,7 +21,7 @@ from losslab.errors import LosslabError
 from losslab.evaluation.scoring import require_same_data
 from losslab.jobs import devices, memory
 from losslab.jobs.notices import notices
-from losslab.runs.job import Job, grouped
+from losslab.runs.job import Job, data_name, grouped
 from losslab.runs.result import Result
 
 WORKER_BYTES = 2 << 30
@@ -64,12 +65,15 @@ class _Group:
 def plan(jobs: Sequence[Job], workers: int | str, cohort_size: int, cohort_megabytes: int) -> Plan:
     alike = grouped(jobs, lambda job: str(job.config["trainer"]))
     chosen = {job.folder: found for group in alike for found in [build.devices(group[0])] for job in group}
-    stackable = {job.folder for job in jobs if engine_for(job, len(chosen[job.folder].chosen)) == "cohort"}
+    stackable = set()
+    for same in grouped(jobs, lambda job: str(job.config["loss"])):
+        engine = partial(engine_for, trainable_loss=build.has_trainable_loss(same[0]))
+        stackable |= {job.folder for job in same if engine(job, len(chosen[job.folder].chosen)) == "cohort"}
 
     def sharing(job: Job) -> Hashable:
         return (batches_key(job), steps_key(job)) if job.folder in stackable else job.folder
 
-    groups, errors = [], []
+    groups, errors, several = [], [], len(set(map(data_name, jobs))) > 1
     notes = [notice for job in jobs for notice in notices(job, chosen[job.folder])]
     for group in grouped(sorted(jobs, key=_sort_key), sharing):
         try:
@@ -79,7 +83,7 @@ def plan(jobs: Sequence[Job], workers: int | str, cohort_size: int, cohort_megab
             errors += [error] * len(group)
             groups += [_Group([job], job.folder) for job in group]
             continue
-        notes += data.notes
+        notes += [f"{data_name(group[0])}: " * several + note for note in data.notes]
         for job in group:  # or the jobs that are left would be averaged with others on other data
             require_same_data(Result.of(job), data)
         lead = group[0]

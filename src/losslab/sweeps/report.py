@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from losslab import terminal
 from losslab.config.checks import check_compared
@@ -13,6 +14,9 @@ from losslab.runs.folders import BEST, REPORT, SweepPlan
 from losslab.runs.job import Config, Job
 from losslab.runs.result import Record
 from losslab.sweeps.workers import Task, Workers
+
+if TYPE_CHECKING:
+    from losslab.studies.study import Study
 
 RUNS_SHOWN = 24  # a larger sweep's are left to runs.csv
 SETTINGS_SHOWN = 64
@@ -25,12 +29,12 @@ def report(
     drawing builds both."""
     planned = SweepPlan.read(folder)
     compare = planned.jobs[0].config["compare"] | (compare or {})
-    check_compared(planned.jobs[0], compare)
+    check_compared(planned.jobs, compare)
 
-    from losslab.studies import tables, wording
+    from losslab.studies import paper, tables, wording
     from losslab.studies.study import Study
 
-    study = Study.of(planned, compare["tune"], compare["within"])
+    study = Study.of(planned, compare)
     drawings = [
         Task(partial(_draw, replace(twin, folder=run.job.folder), run.history), partial(_no_figures, run.job))
         for run in study.featured
@@ -40,30 +44,48 @@ def report(
         from losslab.studies import html
 
         tables.write(study)
-        charts = html.charts_of(study)
+        paper.write(study)
+        charts = html.charts_of(study, pdf=planned.jobs[0].config["figures"])
     html.write(study, charts, terminal.command("train", *planned.arguments))
 
-    if len(study.runs) <= RUNS_SHOWN:
+    if len(study.runs) <= RUNS_SHOWN and not study.summed_up:
         terminal.say()
         terminal.table(*tables.jobs(study))
-    if study.data_notes:
-        terminal.say("\n".join(["", *study.data_notes]))
-    for panel in study.panels:
+    _show(study)
+    for caveat in wording.caveats(study):
+        terminal.say(caveat, "yellow")
+    terminal.say("\n".join(["", *wording.search(study), wording.best(study)]))
+    terminal.say(f"Report: {terminal.short(folder / REPORT)}")
+    show_folder(folder)
+
+
+def _show(study: "Study") -> None:
+    """Of many data sets, the details are left to report.html."""
+    from losslab.studies import tables, wording
+
+    def conclude(headline: str, *details: str) -> None:
+        terminal.say(headline, "bold")
+        for sentence in details:
+            terminal.say(f"  {sentence}")
+
+    summed_up = study.summed_up
+    shown = [panel for panel in study.panels if panel not in summed_up]
+    if notes := dict.fromkeys(note for panel in shown for note in panel.notes):
+        terminal.say("\n".join(["", *notes]))
+    for panel in shown:
         terminal.say(f"\n{panel.title}".rstrip(" "), "bold")
         header, rows = tables.settings(study, panel)
         terminal.table(header, rows[:SETTINGS_SHOWN])
         if len(rows) > SETTINGS_SHOWN:
             terminal.say(f"... and {len(rows) - SETTINGS_SHOWN} more in summary.csv")
         terminal.say(f"{wording.baseline(panel)}\n")
-        headline, *details = wording.verdict(panel)
-        terminal.say(headline, "bold")
-        for sentence in details:
-            terminal.say(f"  {sentence}")
-    for caveat in wording.caveats(study):
-        terminal.say(caveat, "yellow")
-    terminal.say("\n".join(["", *wording.search(study), wording.best(study)]))
-    terminal.say(f"Report: {terminal.short(folder / REPORT)}")
-    show_folder(folder)
+        conclude(*wording.verdict(panel))
+    for overview in study.overviews:
+        terminal.say(f"\n{overview.title}".rstrip(" "), "bold")
+        terminal.table(*tables.across(overview))
+        if overview.ranked:
+            terminal.say()
+            conclude(*wording.overall(overview))
 
 
 def _twin(job: Job, checked: Sequence[Job]) -> Job | None:

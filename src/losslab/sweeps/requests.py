@@ -1,10 +1,11 @@
-"""What `train` was asked for: one run, a sweep, or the rest of either."""
+"""What `train` was asked for: one run, a sweep, the rest of either, or more of a sweep."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from hydra.types import RunMode
+from omegaconf import OmegaConf
 
 from losslab import interrupts, terminal
 from losslab.config import resuming
@@ -17,7 +18,7 @@ from losslab.runs.folders import claimed, is_run, is_sweep
 from losslab.runs.job import Job, override_key
 from losslab.runs.result import Result
 from losslab.runs.status import record_failure, start
-from losslab.sweeps import launching
+from losslab.sweeps import extending, grid, launching
 
 
 def dispatch(line: CommandLine) -> Path:
@@ -26,15 +27,20 @@ def dispatch(line: CommandLine) -> Path:
         with _resumable(folder, line):
             _resume(folder, line)
         return folder
+    if folder := resuming.requested_folder(line, "extend"):
+        with _resumable(folder, line), extending.extended(folder, line) as planned:
+            launching.run_rest(planned)
+        return folder
 
-    master = line.composer.compose(line.overrides, RunMode.MULTIRUN)
-    multirun = line.multirun or master.hydra.mode == RunMode.MULTIRUN
+    master = grid.master_of(line)
+    folds = isinstance(OmegaConf.select(master, "data.folds"), int) and master.data.get("fold") is None
+    multirun = line.multirun or master.hydra.mode == RunMode.MULTIRUN or folds
     # An experiment can make a sweep of a command that looks like a run, so either key names the folder.
     named = [key.split(".")[1] for key in map(override_key, line.overrides) if key in FOLDER_KEYS]
     kind = "sweep" if multirun else "run"
     folder = to_path(master.hydra[kind if kind in named or not named else named[0]].dir)
     if multirun:
-        planned = launching.list_jobs(line, master, folder)
+        planned = grid.list_jobs(line, master, folder)
         with _resumable(folder, line), claimed(folder):
             launching.begin(planned, line, master)
     else:

@@ -25,6 +25,8 @@ from losslab.sweeps.stages import Stage
 RATE = "optimizer.lr"
 PROBATION = 0.3  # the share of the epochs after which a rate can be stopped
 HOPELESS = 3  # standard errors behind the leading rate
+# Each fold searches for itself and the folds are averaged, so a fold's search can be rougher.
+FOLD_PROBATION, FOLD_SURVIVORS = 0.15, 2
 TUNING_SEEDS = 5  # at most, where the validation samples are few
 EXTENSIONS = 4  # of one setting's grid, at most
 
@@ -53,7 +55,8 @@ def stages(planned: SweepPlan) -> Iterator[Stage]:
 def _probation(job: Job) -> float:
     epochs = job.value("trainer.max_epochs") or -1
     known = epochs > 0 and job.value("trainer.max_steps") == -1
-    return max(2, math.ceil(PROBATION * epochs - 1e-9)) if known else math.inf
+    share = PROBATION if job.value("data.fold") is None else FOLD_PROBATION
+    return max(2, math.ceil(share * epochs - 1e-9)) if known else math.inf
 
 
 class _Search:
@@ -91,13 +94,16 @@ class _Search:
         others = [key for key in self.tuned if key != RATE]
         for rivals in grouped(self.trials(), lambda trial: trial.job.describe(others)):
             early = [(trial, found) for trial in rivals if (found := _early_standing(trial))]
-            best, leading = max((found for _, found in early), default=(0, 0))
-            for trial, (merit, score) in early:
+            best, _, leading = max((found for _, found in early), default=(0, 0, 0))
+            for trial, (merit, _, score) in early:
                 variance = score * (1 - score) + leading * (1 - leading)
                 if merit < best and (leading - score) * math.sqrt(self.samples) > HOPELESS * math.sqrt(
                     variance
                 ):
                     self.stopped.add(self.name(trial.job))
+            if self.samples and self.jobs[0].value("data.fold") is not None:
+                trailing = sorted(early, key=lambda entry: entry[1])[:-FOLD_SURVIVORS]
+                self.stopped |= {self.name(trial.job) for trial, _ in trailing}
         _prune(job for job in self.jobs if self.name(job) in self.stopped)
         going = [job for job in self.tuning if self.name(job) not in self.stopped]
         # One that failed within its probation cannot join the others in theirs; resuming tries it again.
@@ -132,19 +138,19 @@ class _Search:
         return []
 
 
-def _early_standing(trial: Trial) -> tuple[float, float] | None:
-    """The best metric within the probation, and the score from 0 to 1 by which a gap is measured: that
-    metric too, or beside NLL and Brier score the accuracy. Both are means over the seeds."""
+def _early_standing(trial: Trial) -> tuple[float, float, float] | None:
+    """The best metric within the probation, the best Brier score for ties, and the score by which a gap is
+    measured: the metric, or beside NLL and Brier score the accuracy. All are means over the seeds."""
     if not trial.metric:
         return None
-    keys = f"val/{trial.metric}", f"val/{trial.metric if METRICS[trial.metric].is_score else 'acc'}"
+    names = trial.metric, "brier", trial.metric if METRICS[trial.metric].is_score else "acc"
     probation = _probation(trial.job)
     histories = [[record for record in run.history if record["epoch"] < probation] for run in trial.runs]
-    merit, score = (
+    merit, brier, score = (
         float(np.mean([max((gain(key, r.get(key)) for r in h), default=-math.inf) for h in histories]))
-        for key in keys
+        for key in (f"val/{name}" for name in names)
     )
-    return (merit, score) if math.isfinite(merit + score) else None
+    return (merit, brier, score) if math.isfinite(merit + score) else None
 
 
 def _beyond(chosen: object, grid: Iterable[object]) -> float | None:

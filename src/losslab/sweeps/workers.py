@@ -82,7 +82,8 @@ class _Helper:
         self._launch()
 
     def _launch(self) -> None:
-        self.pool = loky.ProcessPoolExecutor(max_workers=1)
+        # loky would take the growth from loading data for a leak, and replace the process unprepared.
+        self.pool = loky.ProcessPoolExecutor(max_workers=1, env={"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"})
         self.ready = self.pool.submit(_get_ready, os.getpid())
 
     def serve(self, queue: deque[Task]) -> None:

@@ -10,6 +10,7 @@ from lightning.pytorch.plugins import CheckpointIO, MixedPrecision
 
 from losslab import files
 from losslab.jobs.member import Member
+from losslab.lit.hyperparameters import state_dict
 
 
 class RunCheckpointIO(CheckpointIO):
@@ -31,7 +32,7 @@ class RunCheckpointIO(CheckpointIO):
             counts.update(dict.fromkeys(counts, progress.step))
         return {
             "pytorch-lightning_version": lightning.__version__,
-            "state_dict": {f"head.{name}": weight for name, weight in checkpoint.snapshot.weights.items()},
+            "state_dict": state_dict(checkpoint.snapshot),
             "loops": {"fit_loop": loops},
             "callbacks": progress.callbacks,
             "optimizer_states": [],

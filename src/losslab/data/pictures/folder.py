@@ -59,7 +59,8 @@ def load(
     train, val, test = (take(x, y, part) for part in rows.values())
     mean, std = channel_statistics(train.x)
     notes.append(f"Classes: {listed(classes, 12)}")
-    return Dataset(train, val, test, classes, replace(encoder, mean=mean, std=std), checksum(x, y), notes)
+    encoder = replace(encoder, mean=mean, std=std)
+    return Dataset(train, val, test, classes, encoder, checksum(x, y), notes, own_test="test" in folders)
 
 
 def _split_folders(folder: Path, notes: list[str]) -> dict[str, Path]:

@@ -102,6 +102,12 @@ class Holding(Loss):
     def terms(self, z, t, link):
         return -t * link.log_probabilities(z + self.shift) + (self.shift - 1) ** 2
 
+class Nesting(Holding):
+    shift = property(lambda self: self.parts["all"][0])
+
+    def __init__(self, classes):
+        self.parts = {"all": [nn.Parameter(torch.zeros(classes, 1))]}
+
 class Being(Holding, nn.Module):
     def __init__(self, classes):
         nn.Module.__init__(self)
@@ -109,7 +115,7 @@ class Being(Holding, nn.Module):
 """
 
 
-@pytest.mark.parametrize("kind", ["Holding", "Being"])
+@pytest.mark.parametrize("kind", ["Holding", "Nesting", "Being"])
 def test_a_losses_own_parameters_are_trained_saved_and_resumed(train, tmp_path, monkeypatch, kind):
     (tmp_path / "conf/loss").mkdir(parents=True)
     (tmp_path / "conf/loss/own.yaml").write_text(f"_target_: tempered.{kind}")

@@ -6,6 +6,7 @@ import pytest
 import torch
 from scipy import stats
 from sklearn import datasets
+from sklearn.metrics import balanced_accuracy_score, f1_score
 
 import losslab
 from commands import TINY, call, result, rows
@@ -160,3 +161,16 @@ def test_labels_flip_only_as_listed():
     assert with_label_noise(data, 0.4, [[8, 6], [8, 5], [6, 5], [5, 6]], 0).train.y.equal(noisy.train.y)
     with pytest.raises(LosslabError, match="no class '0'"):
         with_label_noise(data, 0.4, [[0, 5]], 0)
+
+
+def test_a_class_that_only_one_fold_tests_counts_in_full(train, wine):
+    wine[:131].to_csv("wine.csv", index=False)  # 59, 71 and 1 rows
+    sweep = train("-m", *WINE, "data.folds=5", "loss=ce,mse").folder.parent
+    for row in rows(sweep / "summary.csv"):
+        folds = [read_scores(job, "test") for job in sweep.glob(f"*loss-{row['loss']}")]
+        truth, guesses = (
+            np.concatenate([getattr(f, name) for f in folds]) for name in ("labels", "predictions")
+        )
+        assert float(row["test_balanced_acc_mean"]) == pytest.approx(balanced_accuracy_score(truth, guesses))
+        assert float(row["test_f1_mean"]) == pytest.approx(f1_score(truth, guesses, average="macro"))
+        assert float(row["test_balanced_acc_mean"]) <= 2 / 3 and float(row["test_recall_2_mean"]) == 0

@@ -91,3 +91,14 @@ def test_an_edited_option_is_refused(capsys):
     Path("conf/loss/mine.yaml").write_text(option % 3)
     assert call("train", "extend=s", "seed=1", "--config-dir", "conf") == 1
     assert "loss.gamma was 1" in capsys.readouterr().err
+
+
+def test_a_table_is_added_in_braces_and_a_missing_one_not_at_all(capsys):
+    for name in "abc":
+        save(f"{name}.csv", [HEADER, *animals()[ord(name) % 4 :]])
+    start("data=table", "data={path:a.csv},{path:b.csv}", "trainer.max_epochs=1")
+    listed = Path("s/sweep.json").read_text()
+    for slip, message in [("data={path:typo.csv}", "typo.csv"), ("data.path=c.csv", "in braces")]:
+        assert call("train", "extend=s", slip) == 1 and message in capsys.readouterr().err
+    assert Path("s/sweep.json").read_text() == listed
+    assert call("train", "extend=s", "data={path:c.csv}") == 0 and len(finished()) == 3

@@ -30,6 +30,8 @@ def main(arguments: Sequence[str]) -> int:
     terminal.say(
         f"Model: {terminal.short(run.checkpoint)}{averaged(len(run.others) if settings['input'] else 0)}"
     )
+    if run.others and not settings["input"]:
+        terminal.say(f"This is the first of {len(run.models)} splits. The sweep's report covers them all.")
     model = run.model
     draw: Callable[[Path], object]
     if settings["input"]:

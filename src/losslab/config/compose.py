@@ -137,6 +137,7 @@ def parse(override: str) -> Override:
     except OverrideParseException as error:
         raise LosslabError(
             f"Cannot read '{override}'. Write settings as key=value, and lists as [a,b]."
+            + " Within braces, put a path or a name in quotes." * ("={" in override)
         ) from error
 
 

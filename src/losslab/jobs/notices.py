@@ -16,6 +16,8 @@ def notices(job: Job, chosen: Devices) -> list[str]:
         found.append("trainer.strategy=ddp runs as ddp_spawn, which does not repeat the whole command.")
     if chosen.precision == "16-mixed" and chosen.kind == "cpu":
         found.append("trainer.precision=16-mixed runs as bf16-mixed on a CPU.")
+    if job.value("data.label_flips") and not job.value("data.label_noise"):
+        found.append("data.label_flips has no effect where data.label_noise is 0.")
     epochs, every = trainer["max_epochs"] or -1, trainer["check_val_every_n_epoch"]
     if patience and 0 < epochs <= (patience + 1) * every:
         found.append(

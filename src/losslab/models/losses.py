@@ -197,11 +197,15 @@ LOSSES: dict[str, type[Loss]] = {
 def state_of(loss: Loss) -> nn.Module:
     """The loss's own parameters and layers, as a module that can be trained, moved and saved."""
     state = nn.Module()
-    for name, value in ({"loss": loss} if isinstance(loss, nn.Module) else vars(loss)).items():
-        if isinstance(value, list | tuple) and any(isinstance(item, nn.Parameter) for item in value):
-            value = nn.ParameterList(value)
+
+    def collect(name: str, value: object) -> None:
         if isinstance(value, nn.Parameter | nn.Module):
-            setattr(state, f"_{name}", value)
+            setattr(state, name.replace(".", "_"), value)
+        elif isinstance(value, dict | list | tuple):
+            for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+                collect(f"{name}_{key}", item)
+
+    collect("", {"loss": loss} if isinstance(loss, nn.Module) else vars(loss))
     return state
 
 

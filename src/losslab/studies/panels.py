@@ -3,14 +3,14 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import combinations
 
 from losslab.evaluation.metrics import METRICS
 from losslab.runs.job import Job
 from losslab.runs.result import Result
 from losslab.studies.settings import Setting
-from losslab.studies.statistics import LEVEL, Difference, Estimate, Shares, difference, difference_over_splits
+from losslab.studies.statistics import LEVEL, Difference, Estimate, difference, difference_over_splits
 
 ALL_PAIRS = 16  # of more settings than this, only the leader is set against each of the others
 UNSEEN = 3  # samples: among any number, so many could differ without one of them having come up
@@ -56,27 +56,24 @@ class Panel:
         return list(dict.fromkeys(note for run in runs for note in run.environment.get("data_notes", [])))
 
     def differences(self) -> Iterator[tuple[Setting, Setting, Difference]]:
-        tested = [setting for setting in self.settings if setting.tested]
-        if len(tested) > ALL_PAIRS:
-            leader = tested[0].shares(self.metric)
-            for rival in tested[1:]:
-                yield tested[0], rival, self._difference(leader, rival.shares(self.metric))
-        elif len(tested) > 1:
-            known = {setting: setting.shares(self.metric) for setting in tested}
-            yield from ((a, b, self._difference(known[a], known[b])) for a, b in combinations(tested, 2))
+        if len(tested := [setting for setting in self.settings if setting.tested]) < 2:
+            return
+        pairs = combinations(tested, 2) if len(tested) <= ALL_PAIRS else ((tested[0], b) for b in tested[1:])
+        samples, _ = tested[0].chosen.distinct_rows
+        resolution = UNSEEN / samples if METRICS[self.metric].is_score else 0.0
+        shares = lru_cache(ALL_PAIRS)(lambda setting: setting.shares(self.metric))
+        for a, b in pairs:
+            if self.overlap is None:
+                yield a, b, difference(shares(a), shares(b), resolution)
+                continue
+            first, second = (setting.chosen.by_split(f"test/{self.metric}") for setting in (a, b))
+            gaps = [first[split] - second[split] for split in sorted(first.keys() & second.keys())]
+            yield a, b, difference_over_splits(gaps, self.overlap, resolution)
 
     @cached_property
     def overlap(self) -> float | None:
         """None if all repeats share one test split."""
         return next(filter(None, (setting.chosen.overlap for setting in self.settings)), None)
-
-    def _difference(self, a: Shares, b: Shares) -> Difference:
-        samples, _ = self.settings[0].chosen.distinct_rows
-        resolution = UNSEEN / samples if METRICS[self.metric].is_score else 0.0
-        if self.overlap is None:
-            return difference(a, b, resolution)
-        gaps = [float(a[split].mean() - b[split].mean()) for split in sorted(a.keys() & b.keys())]
-        return difference_over_splits(gaps, self.overlap, resolution)
 
     @cached_property
     def common_accuracy(self) -> float:

@@ -115,8 +115,8 @@ def best_runs(settings: Sequence[Setting]) -> list[list[Result]]:
     done = [setting.chosen for setting in settings if setting.chosen.completed]
     if not done:
         raise NoBestRun("no run has completed")
-    if len(trials) == len(trials[0].runs) == 1:
-        return [done[0].completed]
+    if len(settings) == 1 and len(settings[0].grids) == sum(len(trial.runs) for trial in trials):
+        return [[run] for run in done[0].completed]  # there is nothing to choose
     validations = {trial.samples("val") for trial in done}
     if None in validations:
         raise NoBestRun("there is no validation split to choose by")

@@ -77,7 +77,7 @@ def _summary_row(study: Study, panel: Panel, setting: Setting) -> dict[str, Any]
 
 def _estimates(panel: Panel, setting: Setting) -> dict[str, Estimate]:
     trial = setting.chosen
-    keys = [*COLUMNS, f"val/{panel.metric}", *(key for run in trial.completed[:1] for key in _recalls(run))]
+    keys = [*COLUMNS, f"val/{panel.metric}", *(key for run in trial.completed for key in _recalls(run))]
     return {key: trial.estimate(key) for key in keys} | {
         "epochs_to_common_acc": panel.epochs_to_common(setting),
         "seconds": Estimate.of([_seconds(run) for run in trial.completed]),

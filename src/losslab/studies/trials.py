@@ -6,7 +6,10 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from losslab.evaluation.metrics import gain
+import numpy as np
+
+from losslab.evaluation.metrics import METRICS, Answers, gain
+from losslab.evaluation.model import answers_of
 from losslab.runs.job import SPLIT_KEYS, Job, grouped
 from losslab.runs.result import Result
 from losslab.runs.scores import read_scores
@@ -74,7 +77,9 @@ class Trial:
             return Estimate.of(self._values(key), sampling)
         # All its test samples together are luck too, however well the splits agree.
         together = sampling * math.sqrt(self.mean("test/count") / self.distinct_rows[0])
-        return Estimate.over_splits(self._values(key), self.overlap, together)
+        found = Estimate.over_splits(self._values(key), self.overlap, together)
+        widest = max(mean, 1 - mean) if name in METRICS and METRICS[name].is_score else math.inf
+        return Estimate(found.mean, min(found.margin, widest))  # two folds would give a score ± 170%
 
     @cached_property
     def merit(self) -> tuple[float, ...]:
@@ -96,10 +101,39 @@ class Trial:
             return run.environment["data_checksum"], str(sorted(data.items()))
         return None
 
+    def by_split(self, key: str) -> dict[str, float]:
+        """The mean of each split that has one."""
+        if key in ("test/balanced_acc", "test/f1") and self._pooled:
+            return self._pooled[key]
+        means = {split_of(split.job): split.mean(key) for split in self.splits}
+        return {name: mean for name, mean in means.items() if not math.isnan(mean)}
+
+    @cached_property
+    def _pooled(self) -> dict[str, dict[str, float]]:
+        """A fold that lacks a rare class would score as if that class did not exist. The metrics that count
+        by class are then taken over all folds' samples together, and each fold gets its pull on them."""
+        found = [
+            (split_of(run.job), answers_of(scored, run.link or "", run.positive))
+            for run in self.completed * (self.overlap is not None)
+            if (scored := read_scores(run.job.folder, "test"))
+        ]
+        if len({tuple(answers.counts > 0) for _, answers in found}) < 2:
+            return {}
+        arrays = zip(*((a.log_p, a.predictions, a.labels) for _, a in found), strict=True)
+        log_p, predictions, labels = (np.concatenate(parts, -1) for parts in arrays)
+        together = Answers(log_p, predictions, labels, found[0][1].positive)
+        names, place = np.unique([name for name, a in found for _ in a.labels], return_inverse=True)
+        pooled = {}
+        for name in ("balanced_acc", "f1"):
+            shares = METRICS[name].shares(together)
+            pulls = np.bincount(place, shares - shares.mean()) * len(names) / len(shares)
+            pooled[f"test/{name}"] = dict(zip(names.tolist(), (shares.mean() + pulls).tolist(), strict=True))
+        return pooled
+
     def _values(self, key: str) -> list[float]:
         """One for each seed; or of several splits, one for each of those."""
         if len(self.splits) > 1:
-            return [mean for split in self.splits if not math.isnan(mean := split.mean(key))]
+            return list(self.by_split(key).values())
         return [value for run in self.completed if (value := run.metrics.get(key)) is not None]
 
 

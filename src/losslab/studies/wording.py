@@ -6,6 +6,7 @@ from losslab.evaluation.metrics import METRICS, gain
 from losslab.studies.overview import Overview
 from losslab.studies.panels import Pair, Panel
 from losslab.studies.settings import NoBestRun, best_runs, count_lost
+from losslab.studies.statistics import LEVEL
 from losslab.studies.study import Study
 
 RIVALS = 8  # named in a verdict
@@ -60,7 +61,8 @@ def _undecided(pair: Pair, metric: str, advice: str) -> str:
     both, size = f"{pair.first} and {pair.second}", _size(gap.mean, gap.margin, metric)
     if pair.equal:
         return f"{both} are practically equal, within {_margin(pair, metric)}: {size}."
-    why = " That is not sure enough once all pairs are allowed for." if abs(gap.mean) > gap.margin else ""
+    corrected = abs(gap.mean) > gap.margin and gap.p < LEVEL
+    why = " That is not sure enough once all pairs are allowed for." if corrected else ""
     return f"{both}: not enough evidence, {size}.{why} {advice}"
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from losslab.config import resuming
 from losslab.config.arguments import CommandLine
-from losslab.config.compose import for_the_task
+from losslab.config.compose import for_the_task, parse
 from losslab.config.quoting import quote, quote_override
 from losslab.errors import LosslabError
 from losslab.runs.folders import SweepPlan, is_run, locked
@@ -42,7 +42,7 @@ def extended(folder: Path, line: CommandLine) -> Iterator[SweepPlan]:
         new = [searched.pop(_identity(job), job) for job in stored.placed(missing)]
         jobs = [*stored.listed, *new, *searched.values()]
         listed = replace(stored, arguments=after.arguments, jobs=jobs, added=len(searched))
-        _require_same_data(listed.jobs)
+        _require_same_data(listed.jobs, new)
         listed.write()
         own = [o for o in line.overrides if override_key(o).startswith("hydra.launcher.") or "_target_" in o]
         yield resuming.checked_plan(SweepPlan.read(folder), replace(line, overrides=own))
@@ -80,7 +80,11 @@ def _with_more(before: CommandLine, typed: Sequence[str], jobs: Sequence[Job]) -
             raise LosslabError(
                 f"{key} cannot change on extending a sweep; only seeds and values can be added."
             )
-        left = override.partition("=")[0]
+        left, (group, _, name) = override.partition("=")[0], key.partition(".")
+        if any(name in parse(braces).value() for braces in old.get((group, True), [])):  # type: ignore[operator]
+            raise LosslabError(
+                f"This sweep sets {key} in braces. Add values that way: '{group}={{{name}:...}}'"
+            )
         if key == "seed" or (left, values) not in old:  # folds may have taken the place of some seeds
             had = [] if values else [_spelled(job, key) for job in jobs if key in job.settings]
         else:
@@ -125,15 +129,17 @@ def _require_same_jobs(stored: SweepPlan, today: Sequence[Job]) -> None:
             key, *_ = min(changes, key=len) or ["a value's type"]
             raise LosslabError(
                 f"The sweep's command no longer gives {job.folder.name}: {key} was {job.text(key)}. "
-                "Give the same --config-dir, with the options as they were."
+                "Run it from the same folder, with any --config-dir and its options as they were."
             )
 
 
-def _require_same_data(jobs: Sequence[Job]) -> None:
+def _require_same_data(jobs: Sequence[Job], new: Sequence[Job]) -> None:
+    """A new job's data must load too, or a slip of the pen would stay in the sweep for good."""
     from losslab.config import build
     from losslab.evaluation.scoring import require_same_data
 
+    folders = {job.folder for job in new}
     for same in grouped(jobs, lambda job: str(job.config["data"])):
         for result in map(Result.of, same):
-            if "data_checksum" in result.environment:
+            if "data_checksum" in result.environment or result.job.folder in folders:
                 require_same_data(result, build.dataset(result.job))

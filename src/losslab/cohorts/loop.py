@@ -108,7 +108,7 @@ class Cohort:
         self.step += 1
 
     def update(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor | None, Tensor | None]:
-        """Returns the scores, and any losses and penalties found on the way. Nothing here needs the host."""
+        """Returns the scores, and any losses and penalties found on the way. Nothing waits for the device."""
         z = self.scores(x, training=True)
         dz, losses = self.objective.gradient(z, y)
         with self.autocast:

@@ -164,8 +164,8 @@ def _folded(jobs: Sequence[Job], line: CommandLine) -> list[Job]:
 def _folds_for(job: Job) -> int | None:
     if not job.value("data.test_size") or job.value("data.test_path"):
         return None
-    asked = job.value("data.folds")
-    if asked != "auto" and not Path(job.value("data.path") or __file__).is_dir():
+    asked, path = job.value("data.folds"), job.value("data.path")
+    if asked != "auto" and not (path and Path(path).is_dir()):
         return asked  # only a folder can have a test split inside
     from losslab.config import build
 

@@ -96,10 +96,8 @@ class _Search:
             early = [(trial, found) for trial in rivals if (found := _early_standing(trial))]
             best, _, leading = max((found for _, found in early), default=(0, 0, 0))
             for trial, (merit, _, score) in early:
-                variance = score * (1 - score) + leading * (1 - leading)
-                if merit < best and (leading - score) * math.sqrt(self.samples) > HOPELESS * math.sqrt(
-                    variance
-                ):
+                error = math.sqrt((score * (1 - score) + leading * (1 - leading)) / max(1, self.samples))
+                if merit < best and leading - score > HOPELESS * error:
                     self.stopped.add(self.name(trial.job))
             if self.samples and self.jobs[0].value("data.fold") is not None:
                 trailing = sorted(early, key=lambda entry: entry[1])[:-FOLD_SURVIVORS]

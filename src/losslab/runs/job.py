@@ -103,6 +103,11 @@ def varying(jobs: Sequence[Job]) -> list[str]:
     return sorted(keys | differing & {"seed"})
 
 
+def keys_that_differ(jobs: Sequence[Job], keys: Iterable[str]) -> list[str]:
+    """Those of the keys whose values are not the same in all the jobs."""
+    return [key for key in keys if len({job.text(key) for job in jobs}) > 1]
+
+
 def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     groups: dict[Hashable, list[T]] = {}
     for item in items:

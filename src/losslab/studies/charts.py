@@ -12,7 +12,7 @@ from matplotlib.ticker import PercentFormatter
 from losslab.evaluation.metrics import METRICS
 from losslab.figures.charts import reliability_line
 from losslab.figures.style import COLORS, MARKERS, by_epoch, canvas, clip, plain_log
-from losslab.runs.job import data_name, grouped
+from losslab.runs.job import data_name, grouped, keys_that_differ
 from losslab.studies.panels import Panel
 from losslab.studies.settings import Setting
 from losslab.studies.study import Study
@@ -41,7 +41,7 @@ def draw(panel: Panel, tuned: Sequence[str]) -> Iterator[tuple[str, Figure]]:
         _over_epochs(first, settings, "val/loss", "Validation loss (each on its own scale)")
     _over_epochs(gradient, settings, "train/grad_norm", "Gradient norm")
     for index, setting in enumerate(settings):
-        if tests := [(answers.confidence, answers.correct) for _, answers in setting.tests()]:
+        if tests := [(answers.confidence, answers.correct) for _, answers in setting.chosen.tests()]:
             confidence, correct = np.concatenate(tests, 1)
             reliability_line(calibration, confidence, correct, index)
     calibration.set_title("Calibration on the test set")
@@ -54,9 +54,7 @@ def against_noise(study: Study) -> Iterator[Figure]:
     by_data = grouped(tested, lambda setting: (data_name(setting.chosen.job), setting.chosen.metric))
     for settings in by_data:
         jobs, metric = [setting.chosen.job for setting in settings], settings[0].chosen.metric or "acc"
-        keys = [
-            key for key in study.roles.compared if key != NOISE and len({job.text(key) for job in jobs}) > 1
-        ]
+        keys = [key for key in keys_that_differ(jobs, study.roles.compared) if key != NOISE]
         lines = grouped(settings, lambda setting: setting.chosen.job.describe(keys))  # noqa: B023
         figure, axes = canvas(6.4, 4)
         for index, line in enumerate(lines[: len(COLORS)]):

@@ -9,7 +9,7 @@ from itertools import combinations
 import numpy as np
 
 from losslab.evaluation.metrics import gain
-from losslab.runs.job import Config, grouped
+from losslab.runs.job import Config, grouped, keys_that_differ
 from losslab.studies.panels import ALL_PAIRS, Pair, Panel
 from losslab.studies.statistics import LEVEL, Difference, Estimate, corrected
 from losslab.studies.trials import Trial
@@ -86,7 +86,7 @@ def overviews(panels: Sequence[Panel], compare: Config) -> list[Overview]:
     usable = [panel for panel in panels if panel.settings[0].tested and 1 < len(panel.settings) <= ALL_PAIRS]
     found = []
     for same in grouped(usable, lambda panel: frozenset(setting.name for setting in panel.settings)):
-        keys = [key for key in conditions if len({panel.job.text(key) for panel in same}) > 1]
+        keys = keys_that_differ([panel.job for panel in same], conditions)
         groups = grouped(same, lambda panel: panel.job.describe(keys))  # noqa: B023  (it is used at once)
         if all(1 < len(group) == len(set(map(_checksum, group))) for group in groups):
             found += [Overview(g[0].job.describe(keys), g, True, compare["margin"]) for g in groups]

@@ -2,17 +2,15 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from losslab.evaluation.metrics import METRICS, Answers
-from losslab.evaluation.model import answers_of
+from losslab.evaluation.metrics import METRICS
 from losslab.runs.job import SPLIT_KEYS, Config, grouped, varying
 from losslab.runs.result import Result
-from losslab.runs.scores import read_scores
 from losslab.studies.statistics import Shares
 from losslab.studies.trials import Trial, split_of, trials_of
 
@@ -77,16 +75,10 @@ class Setting:
     def tested(self) -> bool:
         return not math.isnan(self.chosen.mean("test/acc"))
 
-    def tests(self) -> Iterator[tuple[Result, Answers]]:
-        """Each chosen run's answers on its test split."""
-        for run in self.chosen.completed:
-            if scored := read_scores(run.job.folder, "test"):
-                yield run, answers_of(scored, self.link, run.positive)
-
     def shares(self, metric: str) -> Shares:
         """Of each seed; or of several splits, of each of those with its seeds averaged."""
         found: dict[object, list[np.ndarray]] = {}
-        for run, answers in self.tests():
+        for run, answers in self.chosen.tests():
             repeat = split_of(run.job) if len(self.grids) > 1 else run.job.value("seed")
             found.setdefault(repeat, []).append(METRICS[metric].shares(answers))
         return {repeat: np.mean(shares, 0) for repeat, shares in found.items()}

@@ -8,7 +8,7 @@ from pathlib import Path
 from losslab.evaluation.metrics import gain
 from losslab.runs.damage import checked_result
 from losslab.runs.folders import SweepPlan
-from losslab.runs.job import Config, data_name, grouped
+from losslab.runs.job import Config, data_name, grouped, keys_that_differ
 from losslab.runs.result import Result
 from losslab.studies.overview import Overview, overviews
 from losslab.studies.panels import Pair, Panel
@@ -81,7 +81,7 @@ def _comparable(settings: Sequence[Setting], roles: Roles, within: Sequence[str]
 
 def _panel(settings: list[Setting], compared: Sequence[str]) -> Panel:
     """What the settings differ in makes their names."""
-    differing = [key for key in compared if len({setting.chosen.job.text(key) for setting in settings}) > 1]
+    differing = keys_that_differ([setting.chosen.job for setting in settings], compared)
     for setting in settings:
         setting.name = setting.chosen.job.describe(differing) or "The only setting"
     metric = next((setting.chosen.metric for setting in settings if setting.chosen.metric), "acc")
@@ -96,7 +96,7 @@ def _give_titles(panels: Sequence[Panel], compared: Sequence[str]) -> None:
     """The data set's name if there are several, and what sets the panel apart from that set's others."""
     by_data = grouped(panels, lambda panel: data_name(panel.job))
     for same in by_data:
-        keys = [key for key in compared if len({panel.job.text(key) for panel in same}) > 1]
+        keys = keys_that_differ([panel.job for panel in same], compared)
         for panel in same:
             own = panel.job.describe(
                 k for k in keys if k not in panel.differing and panel.job.value(k) is not None

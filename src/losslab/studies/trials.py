@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -101,6 +101,12 @@ class Trial:
             return run.environment["data_checksum"], str(sorted(data.items()))
         return None
 
+    def tests(self) -> Iterator[tuple[Result, Answers]]:
+        """Each completed run's answers on its test split."""
+        for run in self.completed:
+            if scored := read_scores(run.job.folder, "test"):
+                yield run, answers_of(scored, run.link or "", run.positive)
+
     def by_split(self, key: str) -> dict[str, float]:
         """The mean of each split that has one."""
         if key in ("test/balanced_acc", "test/f1") and self._pooled:
@@ -112,11 +118,9 @@ class Trial:
     def _pooled(self) -> dict[str, dict[str, float]]:
         """A fold that lacks a rare class would score as if that class did not exist. The metrics that count
         by class are then taken over all folds' samples together, and each fold gets its pull on them."""
-        found = [
-            (split_of(run.job), answers_of(scored, run.link or "", run.positive))
-            for run in self.completed * (self.overlap is not None)
-            if (scored := read_scores(run.job.folder, "test"))
-        ]
+        if self.overlap is None:
+            return {}
+        found = [(split_of(run.job), answers) for run, answers in self.tests()]
         if len({tuple(answers.counts > 0) for _, answers in found}) < 2:
             return {}
         arrays = zip(*((a.log_p, a.predictions, a.labels) for _, a in found), strict=True)

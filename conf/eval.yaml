@@ -6,6 +6,7 @@ data:
   path: null
   root: null
   test_path: null
+  sheet: null
   encoding: null
   decimal: auto
 

@@ -3,7 +3,9 @@ defaults: [commands, _self_]
 run: null
 input: null
 output: null
+submission: false
 data:
+  sheet: null
   encoding: null
   decimal: auto
 

@@ -5,6 +5,7 @@ import gzip
 from pathlib import Path
 
 import numpy as np
+import torch
 from PIL import Image, ImageDraw
 
 from losslab.data.image_sets import BUNDLED
@@ -31,6 +32,14 @@ def save(path, table, encoding="utf-8", **dialect):
     with Path(path).open("w", newline="", encoding=encoding) as file:
         csv.writer(file, **{"lineterminator": "\n"} | dialect).writerows(table)
     return Path(path).resolve()
+
+
+def assert_same(a, b):
+    assert a.classes == b.classes
+    for name in ("train", "val", "test"):
+        assert torch.equal(getattr(a, name).x, getattr(b, name).x) and torch.equal(
+            getattr(a, name).y, getattr(b, name).y
+        )
 
 
 def mnist_test_set():

@@ -1,4 +1,4 @@
-# A CSV, TSV or Parquet file with one sample a row.
+# One sample a row: CSV and other text, a workbook, Parquet, ARFF or JSON Lines.
 defaults:
   - /data_base
   - /table_defaults/all@_global_
@@ -11,6 +11,7 @@ group: null
 drop: []
 keep: []
 categorical: []
+sheet: null
 header: auto
 encoding: utf-8
 decimal: auto

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from difflib import SequenceMatcher
 from typing import TypeVar
 
+NEAR = 0.66  # the share of letters that a mistyped word has in common with the right one
+
 T = TypeVar("T")
 
 
@@ -11,12 +13,30 @@ class LosslabError(Exception):
     """Bad input or a bad environment. The message names the cause and, where it can, the remedy."""
 
 
+class Unlabelled(LosslabError):
+    """Data that were to be scored have no labels."""
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """A sentence with the nearest choice, and the others where they are few."""
+    """The choice that the word nearly is, if there is one; and the choices, if they are few or none is."""
     choices = list(choices)
-    nearest = max(choices, key=lambda choice: SequenceMatcher(None, choice, word).ratio(), default=None)
-    hint = f"Did you mean '{nearest}'?" if choices else ""
-    return f"{hint} Choices: {', '.join(choices)}." if 1 < len(choices) <= 16 else hint
+    hint = near_miss(word, choices)
+    shown = len(choices) <= 16 if hint else True
+    return f"{hint} Choices: {listed(choices, 16)}.".strip() if shown and len(choices) > bool(hint) else hint
+
+
+def near_miss(word: str, choices: Iterable[str]) -> str:
+    def likeness(choice: str) -> float:
+        a, b = word.casefold(), choice.casefold()
+        if a.rpartition(".")[0] in ("", b.rpartition(".")[0]):  # sharing a group makes no two keys alike
+            a, b = a.rpartition(".")[2], b.rpartition(".")[2]
+        # "epochs" is a part of "max_epochs", and "acc" of "accuracy".
+        part = a.rpartition(".")[2] == b.rpartition(".")[2] or (len(a) > 3 and a in b)
+        part |= len(b) > 2 and a.startswith(b)
+        return 0.0 if a.startswith(f"{b}.") else SequenceMatcher(None, a, b).ratio() + part * NEAR
+
+    nearest = max(choices, key=likeness, default=None)
+    return f"Did you mean '{nearest}'?" if nearest is not None and likeness(nearest) >= NEAR else ""
 
 
 def look_up(table: Mapping[str, T], name: str, what: str) -> T:

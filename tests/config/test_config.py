@@ -3,6 +3,7 @@ import sys
 from pathlib import Path
 
 import hydra
+import numpy as np
 import pytest
 import torch
 from hydra.core.hydra_config import HydraConfig
@@ -44,6 +45,8 @@ def test_every_option_builds_its_objects_and_declares_its_keys(option):
         Path(f"set/{i % 2}").mkdir(parents=True, exist_ok=True)
         Image.new("L", (4, 4), i).save(f"set/{i % 2}/{i}.png")
     paths = {"data=table": ["data.path=a.csv"], "data=folder": ["data.path=set"]}
+    paths["data=arrays"] = ["data.path=a.npz"]
+    np.savez("a.npz", X=np.random.RandomState(0).rand(40, 3), y=np.arange(40) % 2)
     job = Composer.create().job(
         [option, *paths.get(option, [] if option.startswith(("data", "exp")) else ["data=xor"])]
     )
@@ -99,7 +102,7 @@ def test_the_api_leaves_the_callers_hydra_alone(train):
         ("trainer.accelerator=gup", "Did you mean 'gpu'?"),
         ("model=softmax model.hidden=[3]", "does not apply to the chosen model. It needs model=mlp."),
         ("optimizer.momentum=0.9", "It needs optimizer=sgd."),
-        ("data.path=a.csv", "It needs data=folder or data=table."),
+        ("data.path=a.csv", "It needs data=arrays or data=folder or data=table."),
         ("epochs=3", "Did you mean 'trainer.max_epochs'?"),
         ("model.hidden=64", "a list in brackets"),
         ("optimizer.lr=-1", "optimizer.lr=-1 is not valid: it must be a number above 0"),

@@ -86,6 +86,18 @@ def test_packed_and_unpacked_files_give_the_same_data(empty_cache, published):
         load("kmnist", published)
 
 
+def test_dotted_names_are_read_and_other_content_is_named(empty_cache, published):
+    packed = load("kmnist", published)
+    for path in list(published.iterdir()):
+        (published / path.stem.replace("-idx", ".idx")).write_bytes(gzip.decompress(path.read_bytes()))
+        path.rename(published / f"emnist-{path.name}")
+    data = load("mnist", published)
+    assert data.checksum == packed.checksum and "are not mnist's" in data.notes[0] and not load("mnist").notes
+    (published / "train-images.idx3-ubyte").unlink()
+    with pytest.raises(LosslabError, match=r"IDX files are another set's.*emnist-t10k"):
+        load("mnist", published)
+
+
 def test_another_sets_files_are_refused():
     with pytest.raises(LosslabError, match="holds mnist, not fashion_mnist"):
         load("fashion_mnist", image_sets.BUNDLED)

@@ -186,3 +186,14 @@ def test_a_folder_run_predicts_with_its_own_preprocessing(pictures, train):
         "red",
         "blue",
     ]
+
+
+def test_deep_pictures_share_one_scale_in_training_and_prediction(train):
+    for name, level in [("dim", 200), ("bright", 3000)]:
+        Path("set", name).mkdir(parents=True)
+        for i in range(10):
+            Image.fromarray(np.full((8, 8), level + i * 5, np.uint16)).save(f"set/{name}/{i}.png")
+    run = train("data=folder", "data.path=set", "data.color=gray", "model=softmax")
+    found = run.predict(["set/dim/0.png", Image.open("set/bright/0.png")])
+    assert found.seen.x[:, 0, 0, 0].tolist() == [round(255 * level / 4095) for level in (200, 3000)]
+    assert found.prediction == ["dim", "bright"]

@@ -5,16 +5,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from losslab.data.splits import Splitter
 from losslab.data.tables import source
+from losslab.data.tables.formats import TableFile
 from losslab.data.tables.reading import read_columns
-from losslab.data.tables.table import open_table
 from losslab.errors import LosslabError
-from samples import HEADER, animals, save
+from samples import HEADER, animals, assert_same, save
 
 DEFAULTS = {
     "label": None,
@@ -82,14 +81,6 @@ SAVED = {
     ),
     "row without a label": ([*CLEAN, ["1", "2", "red", "true", ""]], {}),
 }
-
-
-def assert_same(a, b):
-    assert a.classes == b.classes
-    for name in ("train", "val", "test"):
-        assert torch.equal(getattr(a, name).x, getattr(b, name).x) and torch.equal(
-            getattr(a, name).y, getattr(b, name).y
-        )
 
 
 @pytest.mark.parametrize("name", SAVED)
@@ -211,7 +202,7 @@ def test_what_a_csv_writer_wrote_is_read_back(cells, delimiter, ending):
     rows = [["number", "text", "k"], *([*row, "7"] for row in cells)]
     path = save("a.csv", rows, delimiter=delimiter, lineterminator=ending)
     contents = read_columns(
-        open_table(path, "utf-8", header=True), {"number": "number", "text": "label"}, "point"
+        TableFile(path, header=True).open(), {"number": "number", "text": "label"}, "point"
     )
     np.testing.assert_array_equal(contents.cells["number"], [np.nan if n is None else n for n, _ in cells])
     texts = contents.cells["text"]

@@ -9,9 +9,10 @@ from losslab import terminal
 from losslab.config.arguments import CommandLine
 from losslab.config.compose import to_path
 from losslab.config.resuming import with_moved_data
-from losslab.errors import LosslabError, explain
+from losslab.errors import LosslabError, Unlabelled, explain
 from losslab.jobs.summaries import averaged, show_metrics
 from losslab.runs.folders import BEST, new_output
+from losslab.runs.job import PLACES, override_key
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -21,7 +22,9 @@ def main(arguments: Sequence[str]) -> int:
 
     from losslab.api import load
     from losslab.config import build
+    from losslab.evaluation.inputs import Reading
     from losslab.evaluation.measures import measure, per_class
+    from losslab.evaluation.model import for_each
     from losslab.evaluation.scoring import labelled, require_same_data, score_splits, score_together
     from losslab.figures.gallery import draw_run, draw_split
 
@@ -36,7 +39,13 @@ def main(arguments: Sequence[str]) -> int:
     draw: Callable[[Path], object]
     if settings["input"]:
         path = to_path(settings["input"])
-        split, *others = (labelled(path, m.spec, options["encoding"], options["decimal"]) for m in run.models)
+        reading = {key: options[key] for key in ("encoding", "decimal", "sheet")}
+        try:
+            split, *others = for_each(run.models, lambda spec: labelled(path, spec, Reading(**reading)))
+        except Unlabelled as error:
+            typed = [a for a in line.arguments if override_key(a).removeprefix("data.") not in PLACES]
+            command = terminal.command("predict", *typed, "output=predictions.csv")
+            raise LosslabError(f"{error}\nTo predict its classes: {command}") from error
         model, scored = score_together(run.models, [split, *others])
         splits = {"input": scored}
         draw = partial(draw_split, model=model, split=split, scored=splits["input"], name="input")

@@ -19,6 +19,8 @@ def main(arguments: Sequence[str]) -> int:
     line = CommandLine.read("predict", arguments)
     settings = line.settings("run", "input")
     output = to_path(settings["output"]) if settings["output"] else None
+    if settings["submission"] and not output:
+        raise LosslabError("submission=true needs output=FILE.csv.")
     if output:
         _check_output(output, to_path(settings["input"]))
 
@@ -28,19 +30,17 @@ def main(arguments: Sequence[str]) -> int:
     run = load(settings["run"], line.config_dir)
     predictions = run.predict(settings["input"], **settings["data"])
     if output and predictions:
-        predictions.write_csv(output)
+        (predictions.write_submission if settings["submission"] else predictions.write_csv)(output)
 
     terminal.say(f"Model: {terminal.short(run.checkpoint)}{averaged(len(run.others))}")
     for note in predictions.seen.notes:
         terminal.say(note, "yellow")
     if predictions:
+        sure = ["" if math.isnan(p) else f"{p:.1%}" for p in predictions.confidence[:ROWS_SHOWN]]
         rows = zip(
-            predictions.input[:ROWS_SHOWN], predictions.prediction, predictions.confidence, strict=False
+            predictions.input, *predictions.identifier.values(), predictions.prediction, sure, strict=False
         )
-        terminal.table(
-            ["input", "prediction", "confidence"],
-            [(a, b, "" if math.isnan(c) else f"{c:.1%}") for a, b, c in rows],
-        )
+        terminal.table(["input", *predictions.identifier, "prediction", "confidence"], rows)
     if len(predictions) > ROWS_SHOWN:
         counts = ", ".join(
             f"{name}: {count:,}" for name, count in Counter(predictions.prediction).most_common(12)
@@ -69,5 +69,5 @@ def _check_output(output: Path, source: Path) -> None:
             start = file.readline()
         if output == source or (start and not start.startswith(b"input,prediction,confidence")):
             raise LosslabError(
-                f"output: {output} holds something other than predictions, and is not overwritten."
+                f"output: {output} holds something other than full predictions, and is not overwritten."
             )

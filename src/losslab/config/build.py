@@ -31,7 +31,7 @@ from losslab.models.losses import ForwardCorrection, Loss, state_of
 from losslab.models.names import plain
 from losslab.models.penalties import Penalty
 from losslab.runs.checkpoints import ModelSpec
-from losslab.runs.job import TABLE, Config, Job
+from losslab.runs.job import ARRAYS, TABLE, Config, Job
 from losslab.runs.result import Result
 
 
@@ -175,7 +175,7 @@ def loggers(job: Job) -> list[Callable[[], Any]]:
 def _auto_penalised(job: Job) -> bool:
     """Whether `penalty=auto` is a penalty."""
     linear = is_builtin(job, "model") and not job.value("model.hidden")
-    return linear and job.value("data._target_") == TABLE and job.value("penalty.l2") == "auto"
+    return linear and job.value("data._target_") in (TABLE, ARRAYS) and job.value("penalty.l2") == "auto"
 
 
 def has_trainable_loss(job: Job) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 from losslab.config.builtin import GROUPS, common_defaults, is_builtin, targets, unknown_key
 from losslab.config.engine import engine_for
 from losslab.config.keys import KEYS
-from losslab.errors import LosslabError, suggest
+from losslab.errors import LosslabError, near_miss, suggest
 from losslab.runs.job import SPLIT_KEYS, Config, Job, flatten, override_key
 
 
@@ -51,7 +51,7 @@ def check_value(key: str, value: Any) -> None:
     rule = KEYS[key].rule if key in KEYS else None
     if rule and not rule.allows(value):
         shown = value if isinstance(value, str) else json.dumps(value)
-        hint = suggest(shown, rule.options).partition(" Choices")[0] if isinstance(value, str) else ""
+        hint = near_miss(shown, rule.options) if isinstance(value, str) else ""
         fault = f"{key} is not set" if value is None else f"{key}={shown} is not valid"
         raise LosslabError(f"{fault}: it must be {rule.wanted}. {hint}".strip())
 

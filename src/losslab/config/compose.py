@@ -1,6 +1,7 @@
 """Overrides to configurations and checked jobs, through Hydra."""
 
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -27,7 +28,7 @@ from losslab.runs.job import PLACES, TABLE, Job, flatten, override_key
 
 _RARER_KEYS: dict[str | None, dict[str, Any]] = {
     None: dict.fromkeys(["folds", "fold", "test_path", "label_flips"]),
-    TABLE: {"group": None, "keep": []},
+    TABLE: {"group": None, "keep": [], "sheet": None},
     "losslab.data.toys.generated": {"positives": 0.5},
 }
 
@@ -106,8 +107,9 @@ class Composer:
         except MissingConfigException as error:
             missing = error.missing_cfg_file or ""
             if missing.startswith("data/") and Path(path := missing.removeprefix("data/")).exists():
-                kind = "folder" if Path(path).is_dir() else "table"
-                raise LosslabError(f"To train on {path}, write data={kind} data.path={path}") from error
+                kind = "folder" if Path(path).is_dir() else "arrays" if path.endswith(".npz") else "table"
+                advice = shlex.join([f"data={kind}", f"data.path={path}"])
+                raise LosslabError(f"To train on {path}, write {advice}") from error
             group, _, option = missing.rpartition("/")
             hint = suggest(option, self.loader.get_group_options(group))
             raise LosslabError(

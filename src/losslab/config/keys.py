@@ -52,6 +52,7 @@ KEYS = {
     "run": Key(ANY, "a run folder, a sweep folder (its best run by validation) or a checkpoint"),
     "input": Key(ANY, "a picture, a folder of pictures or a table; for eval, labelled data to score instead"),
     "output": Key(ANY, "a CSV file for all predictions and probabilities"),
+    "submission": Key(FLAG, "write only the identifier and the predicted label, as competitions ask"),
     "model.hidden": Key(list_of(whole(1, 16384)), "the widths of the hidden layers"),
     "model.activation": Key(
         one_of("relu", "leaky_relu", "gelu", "silu", "tanh", "sigmoid"), "follows each hidden layer"
@@ -110,7 +111,7 @@ KEYS = {
         "cross-validate, with a job for each fold; auto is 5 in a sweep whose test split would be small",
     ),
     "data.fold": Key(NULL | whole(0), "run only this one of the folds, from 0"),
-    "data.test_path": Key(TEXT | NULL, "your own test table or picture folder"),
+    "data.test_path": Key(TEXT | NULL, "your own test table, arrays or picture folder"),
     "data.label_flips": Key(
         NULL | list_of(list_of(NAME, 2)), "pairs [[from,to],...] of classes that the label noise keeps to"
     ),
@@ -128,7 +129,7 @@ KEYS = {
     "data.deskew": Key(FLAG, "shear each picture upright"),
     "data.path": Key(
         Rule("the path of your data", TEXT.allows),
-        "your table or picture folder; for eval and resume, where it is if it has moved",
+        "your table, arrays or picture folder; for eval and resume, where it is if it has moved",
     ),
     "data.label": Key(NAME | NULL, "by default the column named label or target, else the last"),
     "data.group": Key(
@@ -138,6 +139,9 @@ KEYS = {
     "data.keep": Key(list_of(NAME), "features that only look like a counter or a subject's name"),
     "data.categorical": Key(
         list_of(NAME), "columns to read as categories although they hold numbers, or very many texts"
+    ),
+    "data.sheet": Key(
+        NAME | NULL, "a workbook's sheet, by name or index; by default the first with any cells"
     ),
     "data.header": Key(FLAG | one_of("auto"), "whether the first row names the columns"),
     "data.encoding": Key(

@@ -7,7 +7,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from losslab.runs.job import override_key
 
 FOLDER_KEYS = ("hydra.run.dir", "hydra.sweep.dir")
-_SWEEPABLE = ("data.path", "data.root", "data.test_path", "data.label", "data.group")
+_SWEEPABLE = ("data.path", "data.root", "data.test_path", "data.label", "data.group", "data.sheet")
 _TEXT = ("run", "resume", "extend", "input", "output", *FOLDER_KEYS, *_SWEEPABLE)
 _LISTS = ("data.drop", "data.keep", "data.categorical")
 _ITEM = re.compile(r"""\s*(?:'[^']*'|"[^"]*")\s*(?=,|$)|[^,]+""")

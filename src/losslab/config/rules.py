@@ -50,7 +50,7 @@ def is_encoding(name: object) -> bool:
 NULL = Rule("null", lambda v: v is None)
 FLAG = Rule("true or false", lambda v: isinstance(v, bool))
 TEXT = Rule("text", lambda v: isinstance(v, str) and v)
-NAME = Rule("a column's name or index", lambda v: type(v) in (str, int))
+NAME = Rule("a name or an index", lambda v: type(v) in (str, int))
 POSITIVE = number("a number above 0", lambda v: v > 0)
 NON_NEGATIVE = number("a number from 0 up", lambda v: v >= 0)
 SHARE = number("a number from 0 to below 1", lambda v: 0 <= v < 1)

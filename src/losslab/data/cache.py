@@ -14,7 +14,7 @@ from filelock import FileLock
 from losslab import files
 from losslab.data.download import DownloadError, download, intact
 from losslab.data.publications import Archive, Publication
-from losslab.errors import LosslabError
+from losslab.errors import LosslabError, listed
 
 
 def unpacked(publication: Publication, source: Path | None) -> tuple[Path, str]:
@@ -34,7 +34,7 @@ def unpacked(publication: Publication, source: Path | None) -> tuple[Path, str]:
                 return root, checksum
         for path in found:
             for name, content in _contents(path, names):
-                files.write(root / publication.subfolder / name, content)
+                files.write(root / publication.subfolder / name.replace(".idx", "-idx"), content)
         checksum = _checksum(members)
         files.write(seal, checksum)
         return root, checksum
@@ -49,10 +49,20 @@ def _checksum(paths: Iterable[Path]) -> str:
 
 def _find(publication: Publication, archive: Archive, source: Path) -> list[Path]:
     for folder in (source / publication.subfolder, source / "raw", source):
-        for paths in ([folder / archive.name], [folder / name for name in archive.members]):
-            if all(path.is_file() for path in paths):
-                return paths
-    raise LosslabError(f"data.root: {source} holds neither {archive.name} nor {', '.join(archive.members)}.")
+        for names in ([archive.name], archive.members):
+            # Some tools unpack train-images-idx3-ubyte as train-images.idx3-ubyte, or into a folder.
+            places = [[name, name.replace("-idx", ".idx"), f"{name}/{name}"] for name in names]
+            paths = [next((folder / p for p in each if (folder / p).is_file()), None) for each in places]
+            if all(paths):
+                return paths  # type: ignore[return-value]
+    message = f"data.root: {source} holds neither {archive.name} nor {listed(archive.members, 10)}."
+    if others := sorted(path.name for path in source.glob("*idx?-ubyte*")):
+        names = [name for archive in publication.archives for name in archive.members]
+        message += (
+            f"\nIts IDX files are another set's, or not all there: {listed(others, 4)}. To train on another "
+            f"set, save it as an .npz for data=arrays, or name its files {listed(names, 4)} (.gz if packed)."
+        )
+    raise LosslabError(message)
 
 
 def _fetch(publication: Publication, archive: Archive, home: Path) -> Path:

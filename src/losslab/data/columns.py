@@ -96,6 +96,7 @@ class Columns:
     decimal: str = "auto"
     one_hot: bool = False  # whether the label is a column for each class, named as the class is
     edition: int = EDITION  # of the rules by which the source was read
+    sheet: str | int | None = None  # of a workbook, if one was named
 
     @property
     def width(self) -> int:

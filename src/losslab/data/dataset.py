@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -74,11 +75,16 @@ def checksum(*tensors: Tensor) -> str:
     return digest.hexdigest()
 
 
+def file_checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def check_size(samples: int, features: int, remedy: str) -> None:
     if samples * features > MAX_VALUES:
         raise LosslabError(
-            f"{samples:,} samples of {features:,} features exceed the limit of {MAX_VALUES:,} values. "
-            f"{remedy}"
+            f"{samples:,} or more samples of {features:,} features exceed the limit of "
+            f"{MAX_VALUES:,} values. {remedy}"
         )
 
 

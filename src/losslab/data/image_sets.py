@@ -22,6 +22,7 @@ CHECKSUMS = {
     "b2d8f5bf39174ee5ffeefa97e42d673c35432b411bb5d1f74fbbeddae7f1690a": "mnist",
     "14410854cf7a289477dcfc7df3f8ec24741e281cdcc425ede0d9a748ca630214": "fashion_mnist",
 }
+SIZES = ((60_000, 10_000), (50_000, 10_000))  # of the training and the test split
 
 
 def load(
@@ -43,11 +44,16 @@ def load(
             read(folder / publication.subfolder, train) for train in (True, False)
         ]
         if any(len(pictures) != len(labels) or labels.max() >= len(classes) for pictures, labels in parts):
-            raise ValueError("the labels do not belong to the pictures")
+            raise ValueError(f"each picture needs a label from 0 to {len(classes) - 1}")
     except ValueError as error:
-        raise LosslabError(f"data.root: the files in {root} are damaged, or are not {name}.") from error
+        raise LosslabError(
+            f"data.root: the files in {root} are damaged, or are not {name}: {error}."
+        ) from error
 
-    encoder = Pixels(tuple(x.shape[1:]), digits=name == "mnist", deskew=deskew)  # type: ignore[arg-type]
+    # The unpacked files of the other sets are known only by their sizes.
+    genuine = checksum in CHECKSUMS if name in CHECKSUMS.values() else (len(y), len(test_y)) in SIZES
+    notes = [f"The files in {root} are not {name}'s, so published results do not apply."] * (not genuine)
+    encoder = Pixels(tuple(x.shape[1:]), digits=name == "mnist" and x.shape[2:] == (28, 28), deskew=deskew)  # type: ignore[arg-type]
     x, test_x = encoder.prepare(x), encoder.prepare(test_x)
     train, val, _ = (take(x, y, rows) for rows in split(y))
     mean, std = (0.0,) * x.size(1), (1.0,) * x.size(1)
@@ -55,7 +61,7 @@ def load(
         mean, std = ((0.1307,), (0.3081,)) if name == "mnist" else channel_statistics(train.x)
     encoder = replace(encoder, mean=mean, std=std)
     test = Split(test_x, test_y, torch.arange(len(test_y)))
-    return Dataset(train, val, test, classes, encoder, checksum, own_test=True)
+    return Dataset(train, val, test, classes, encoder, checksum, notes, own_test=True)
 
 
 def _read_idx(folder: Path, train: bool) -> tuple[Tensor, Tensor]:

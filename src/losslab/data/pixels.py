@@ -3,9 +3,12 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+
+from losslab.errors import LosslabError
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,7 @@ class Pixels:
     std: tuple[float, ...] = (1.0,)
     digits: bool = False  # users' pictures are first made to look like MNIST's
     deskew: bool = False
+    white: float | None = None  # the brightest value of pictures with more than 8 bits
 
     @property
     def width(self) -> int:
@@ -34,6 +38,24 @@ class Pixels:
         for channel, mean, std in zip(x.unbind(1), self.mean, self.std, strict=True):
             channel.sub_(255 * mean).mul_(1 / (255 * std))
         return x.flatten(1)
+
+
+def are_pixels(values: np.ndarray) -> bool:
+    return values.dtype.kind in "biuf" and bool(values.size and 0 <= values.min() <= values.max() <= 255)
+
+
+def as_bytes(pixels: np.ndarray) -> np.ndarray:
+    """Pixels from 0 to 255, or from 0 to 1 if none is larger."""
+    if not are_pixels(pixels):
+        raise LosslabError(
+            "Pixels must be numbers from 0 to 255, or from 0 to 1, with no blanks. Do not normalise them."
+        )
+    scale = 255 if pixels.max() <= 1 else 1
+    return (
+        (pixels * (np.float32(scale) if pixels.dtype.kind == "f" else np.uint8(scale)))
+        .round()
+        .astype(np.uint8)
+    )
 
 
 def channel_statistics(pictures: Tensor) -> tuple[tuple[float, ...], tuple[float, ...]]:

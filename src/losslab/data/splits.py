@@ -43,6 +43,14 @@ class Splitter:
         rows = order[-train:], order[test : test + val], order[:test]
         return tuple(torch.from_numpy(np.sort(part)) for part in rows)  # type: ignore[return-value]
 
+    def around(self, given: np.ndarray, y: Tensor, groups: np.ndarray | None) -> list[Tensor]:
+        """Likewise, where the data's owner has `given` each row to train, val or test. A split that
+        got no rows is taken from the training rows."""
+        fixed = {name: torch.from_numpy(np.flatnonzero(given == name)) for name in ("train", "val", "test")}
+        own, sizes = fixed.pop("train"), {f"{name}_size": 0 for name, rows in fixed.items() if len(rows)}
+        train, *others = replace(self, **sizes)(y[own], None if groups is None else groups[own.numpy()])
+        return [own[train], *(a if len(a) else own[b] for a, b in zip(fixed.values(), others, strict=True))]
+
     def _around_the_fold(self, y: Tensor, groups: np.ndarray | None) -> tuple[Tensor, Tensor, Tensor]:
         """Validation comes out of the other folds, so that nothing is chosen on this one."""
         assert self.folds

@@ -1,6 +1,7 @@
 """What users predict on, as a model's input: paths, pictures, arrays and data frames."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
@@ -13,14 +14,27 @@ from PIL import Image
 from torch import Tensor
 
 from losslab.data.dataset import Encoder
+from losslab.data.npz import Archive
 from losslab.data.pictures.files import SUFFIXES, find_pictures, opaque
 from losslab.data.pictures.preprocessing import model_input, opened
-from losslab.data.pixels import Pixels
-from losslab.errors import LosslabError
+from losslab.data.pixels import Pixels, as_bytes
+from losslab.errors import LosslabError, look_up
 from losslab.runs.checkpoints import ModelSpec
 
 PREVIEWS, PREVIEW_SIDE = 120, 84
-_TABLES = (".csv", ".tsv", ".txt", ".parquet", ".pq", ".xlsx")
+_TABLES = re.compile(r"(?i)\.([ct]sv|txt|data?|parquet|pq|xls.?|ods|arff|(nd)?jsonl?|gz|bz2|xz|zst|zip|npy)$")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read a table. By default, as the run's own was read."""
+
+    encoding: str | None = None
+    decimal: str = "auto"
+    sheet: str | int | None = None
+
+    def __post_init__(self) -> None:
+        look_up(dict.fromkeys(["auto", "point", "comma"]), self.decimal, "decimal mark")
 
 
 @dataclass(frozen=True)
@@ -35,9 +49,10 @@ class Inputs:
     unreadable: list[str] = field(default_factory=list)  # a message for each file that was left out
     notes: list[str] = field(default_factory=list)
     previews: list[Image.Image] = field(default_factory=list)  # of the first pictures
+    identifier: dict[str, list[str]] = field(default_factory=dict)  # a table's column that names its rows
 
 
-def read_inputs(source: Any, spec: ModelSpec, encoding: str | None, decimal: str) -> Inputs:
+def read_inputs(source: Any, spec: ModelSpec, reading: Reading) -> Inputs:
     encoder = spec.encoder
     pixels = isinstance(encoder, Pixels)
     match source:
@@ -47,7 +62,10 @@ def read_inputs(source: Any, spec: ModelSpec, encoding: str | None, decimal: str
                 raise LosslabError(f"{source} does not exist.")
             if source.is_dir():
                 return _pictures(find_pictures(source), encoder, str(source))
-            if SUFFIXES.search(source.name) or (pixels and source.suffix.lower() not in _TABLES):
+            if source.suffix.lower() == ".npz":
+                archive = Archive.read(source)
+                return read_inputs(archive.x(archive.splits[-1]), spec, reading)
+            if SUFFIXES.search(source.name) or (pixels and not _TABLES.search(source.name)):
                 return _pictures([source], encoder, str(source))
         case Image.Image():
             return _pictures([source], encoder)
@@ -58,11 +76,12 @@ def read_inputs(source: Any, spec: ModelSpec, encoding: str | None, decimal: str
             if isinstance(encoder, Pixels):
                 return _pictures(_array_pictures(np.asarray(array), encoder), encoder)
             rows = np.asarray(array, None if isinstance(array, np.ndarray) else object)  # keeps mixed types
-            source = {str(i): column for i, column in enumerate(np.atleast_2d(rows).T)}
+            rows = rows.reshape(len(rows), -1) if rows.ndim > 2 else np.atleast_2d(rows)
+            source = {str(i): column for i, column in enumerate(rows.T)}
 
     from losslab.evaluation.table_inputs import read_rows  # Arrow is not needed for pictures
 
-    return read_rows(source, spec, encoding, decimal)[0]
+    return read_rows(source, spec, reading)[0]
 
 
 def _pictures(sources: Sequence[Path | Image.Image], encoder: Encoder, origin: str = "The input") -> Inputs:
@@ -118,12 +137,3 @@ def _array_pictures(array: np.ndarray, encoder: Pixels) -> list[Image.Image]:
             f"An array of shape {array.shape} is neither pictures nor rows of {encoder.width} pixels."
         )
     return [Image.fromarray(picture.squeeze()) for picture in pixels]
-
-
-def as_bytes(pixels: np.ndarray) -> np.ndarray:
-    """Pixels from 0 to 255, or from 0 to 1 if none is larger."""
-    if pixels.dtype.kind not in "biuf" or not pixels.size or not 0 <= pixels.min() <= pixels.max() <= 255:
-        raise LosslabError(
-            "Pixels must be numbers from 0 to 255, or from 0 to 1, with no blanks. Do not normalise them."
-        )
-    return (pixels * np.float32(255 if pixels.max() <= 1 else 1)).round().astype(np.uint8)

@@ -2,16 +2,18 @@
 
 import math
 import statistics
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import chain
+from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from losslab.data.dataset import Split
+from losslab.data.pixels import Pixels
 from losslab.errors import LosslabError
 from losslab.evaluation.metrics import Answers
 from losslab.models.heads import HEADS
@@ -20,6 +22,8 @@ from losslab.runs.checkpoints import Checkpoint, ModelSpec
 from losslab.runs.scores import Scored
 
 BATCH = 1000
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,14 @@ class Model:
 
     def answers(self, scored: Scored) -> Answers:
         return answers_of(scored, self.spec.link, self.spec.positive)
+
+
+def for_each(models: Sequence[Model], read: Callable[[ModelSpec], T]) -> Iterator[T]:
+    """Each model's input. Pictures stay bytes until a model takes them, and so are read only once; a
+    table's rows are encoded as they are read."""
+    yield (first := read(models[0].spec))
+    for model in models[1:]:
+        yield first if isinstance(model.spec.encoder, Pixels) else read(model.spec)
 
 
 def classify_together(models: Sequence[Model], inputs: Iterable[Tensor]) -> tuple[np.ndarray, np.ndarray]:

@@ -11,9 +11,9 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from losslab import files
-from losslab.data.pixels import Pixels
+from losslab.data.columns import Columns
 from losslab.evaluation.inputs import PREVIEW_SIDE, Inputs
-from losslab.evaluation.model import Model, classify_together
+from losslab.evaluation.model import Model, classify_together, for_each
 from losslab.runs.checkpoints import ModelSpec
 
 BLANK = "blank"
@@ -30,14 +30,13 @@ class Predictions:
     classes: list[str]
     unreadable: list[str]  # a message for each file that was left out
     seen: Inputs = field(repr=False)
+    label: str = "label"  # what training's table called the prediction
 
     @classmethod
     def make(cls, models: Sequence[Model], read: Callable[[ModelSpec], Inputs]) -> "Predictions":
-        inputs, classes = read(models[0].spec), models[0].spec.classes
-        # Pictures stay bytes until the model takes them, and a table's rows are encoded as they are read.
-        same = isinstance(models[0].spec.encoder, Pixels)
-        others = (inputs.x if same else read(model.spec).x for model in models[1:])
-        log_p, indices = classify_together(models, chain([inputs.x], others))
+        each, spec = for_each(models, read), models[0].spec
+        inputs, classes = next(each), spec.classes
+        log_p, indices = classify_together(models, (found.x for found in chain([inputs], each)))
         probabilities = np.exp(log_p, out=log_p).T
         names, confidence = (
             [classes[i] for i in indices.tolist()],
@@ -48,9 +47,24 @@ class Predictions:
             confidence[place] = confidence[digits].prod() if digits else math.nan
             probabilities[place] = math.nan
         n = len(inputs.names)
-        return cls(
-            inputs.names, names[:n], confidence[:n], probabilities[:n], classes, inputs.unreadable, inputs
+        label = (
+            spec.encoder.label if isinstance(spec.encoder, Columns) and not spec.encoder.one_hot else "label"
         )
+        return cls(
+            inputs.names,
+            names[:n],
+            confidence[:n],
+            probabilities[:n],
+            classes,
+            inputs.unreadable,
+            inputs,
+            label,
+        )
+
+    @property
+    def identifier(self) -> dict[str, list[str]]:
+        """The name and the cells of the input's column that names its rows, if it has one."""
+        return self.seen.identifier
 
     def __len__(self) -> int:
         return len(self.input)
@@ -58,9 +72,16 @@ class Predictions:
     def write_csv(self, path: str | Path) -> None:
         header = ["input", "prediction", "confidence", *(f"p_{name}" for name in self.classes)]
         numbers = _lines(np.vstack([self.confidence, self.probabilities.T]).round(6))
+        for cells in self.identifier.values():
+            numbers = [f"{line},{files.csv_line([cell])}" for line, cell in zip(numbers, cells, strict=True)]
         rows = zip(self.input, self.prediction, numbers, strict=True)
-        lines = [files.csv_line(header), *(f"{files.csv_line(texts)},{rest}" for *texts, rest in rows)]
-        files.write(Path(path), "\r\n".join([*lines, ""]))
+        lines = [f"{files.csv_line(texts)},{rest}" for *texts, rest in rows]
+        files.write(Path(path), "\r\n".join([files.csv_line([*header, *self.identifier]), *lines, ""]))
+
+    def write_submission(self, path: str | Path) -> None:
+        """The identifier and the label alone."""
+        name, cells = next(iter(self.identifier.items()), ("input", self.input))
+        files.write_csv(Path(path), [name, self.label], zip(cells, self.prediction, strict=True))
 
     def write_contact_sheet(self, path: str | Path) -> None:
         """Each of the first pictures beside what the model saw."""

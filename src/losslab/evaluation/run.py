@@ -7,8 +7,8 @@ from typing import Any
 
 from torch import nn
 
-from losslab.errors import LosslabError, look_up
-from losslab.evaluation.inputs import read_inputs
+from losslab.errors import LosslabError
+from losslab.evaluation.inputs import Reading, read_inputs
 from losslab.evaluation.model import Model
 from losslab.evaluation.predictions import Predictions
 from losslab.runs.job import Config
@@ -62,8 +62,10 @@ class Run:
         if self.refusal:
             raise LosslabError(self.refusal)
 
-    def predict(self, source: Any, encoding: str | None = None, decimal: str = "auto") -> Predictions:
-        """For a path (picture, folder or table), Pillow pictures, an array or a data frame."""
+    def predict(
+        self, source: Any, encoding: str | None = None, decimal: str = "auto", sheet: str | int | None = None
+    ) -> Predictions:
+        """For a path (picture, folder, table or .npz), Pillow pictures, an array or a data frame."""
         self.require_usable()
-        look_up(dict.fromkeys(["auto", "point", "comma"]), decimal, "decimal mark")
-        return Predictions.make(self.models, lambda spec: read_inputs(source, spec, encoding, decimal))
+        reading = Reading(encoding, decimal, sheet)
+        return Predictions.make(self.models, lambda spec: read_inputs(source, spec, reading))

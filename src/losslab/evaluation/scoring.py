@@ -3,12 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, cast
 
 import torch
+from torch import Tensor
 
 from losslab.data.dataset import Dataset, Split, checksum
+from losslab.data.npz import Archive
+from losslab.data.pictures.files import SUFFIXES
 from losslab.data.pixels import Pixels
-from losslab.errors import LosslabError, suggest
+from losslab.errors import LosslabError, Unlabelled, suggest
+from losslab.evaluation.inputs import Reading
 from losslab.evaluation.model import Model, classify_together
 from losslab.runs.checkpoints import ModelSpec
 from losslab.runs.result import Result
@@ -35,7 +40,7 @@ def score_together(models: Sequence[Model], splits: Sequence[Split]) -> tuple[Mo
 
 def with_own_test(data: Dataset, path: Path) -> Dataset:
     """The test split is read as `eval` would read it, with the preprocessing that training has fitted."""
-    test = labelled(path, ModelSpec({}, None, "", data.classes, data.encoder), None, "auto")
+    test = labelled(path, ModelSpec({}, None, "", data.classes, data.encoder), Reading())
     # A table's features differ from split to split, and its file does not.
     content = torch.frombuffer(bytearray(path.read_bytes()), dtype=torch.uint8) if path.is_file() else test.x
     seen = {sample.tobytes() for split in (data.train, data.val) for sample in split.x.numpy()}
@@ -47,23 +52,41 @@ def with_own_test(data: Dataset, path: Path) -> Dataset:
     )
 
 
-def labelled(path: Path, spec: ModelSpec, encoding: str | None, decimal: str) -> Split:
-    """A labelled table or picture folder, as the model's input."""
+def labelled(path: Path, spec: ModelSpec, reading: Reading) -> Split:
+    """A labelled table, archive or picture folder, as the model's input."""
+    from losslab.data.arrays import as_pictures, as_table
     from losslab.data.pictures.folder import labelled_pictures, read_pictures
     from losslab.evaluation.table_inputs import read_rows
 
-    encoder, classes = spec.encoder, spec.classes
-    if path.is_dir() and isinstance(encoder, Pixels):
+    encoder, source = spec.encoder, cast(Any, path)
+    if isinstance(encoder, Pixels) and path.is_dir():
         paths, labels = labelled_pictures(path)
-        for label in set(labels) - set(classes):
-            raise LosslabError(
-                f"{path / label} is not named for one of the run's classes. {suggest(label, classes)}"
-            )
-        x, y = read_pictures(paths, encoder), torch.tensor([classes.index(label) for label in labels])
-    else:
-        inputs, y = read_rows(path, spec, encoding, decimal, labelled=True)
-        x = inputs.x
+        return _split(_indices(path, labels, spec.classes), read_pictures(paths, encoder)[0])
+    if isinstance(encoder, Pixels) and SUFFIXES.search(path.name):
+        raise Unlabelled(f"{path} is one picture, without a label to score by.")
+    if path.suffix.lower() == ".npz":
+        archive = Archive.read(path)
+        x, texts = archive.x(archive.splits[-1]), archive.labels(archive.splits[-1])
+        if isinstance(encoder, Pixels) and (pictures := as_pictures(x)) is not None:
+            if pictures.shape[1:] != encoder.shape:
+                raise LosslabError(
+                    f"{path} has pictures of {x.shape[1:]}, and the run takes {encoder.shape}."
+                )
+            return _split(_indices(path, texts.tolist(), spec.classes), encoder.prepare(pictures))
+        source = as_table(str(path), x, texts)
+    inputs, y = read_rows(source, spec, reading, labelled=True)
+    return _split(y, inputs.x)
+
+
+def _split(y: Tensor, x: Tensor) -> Split:
     return Split(x, y, torch.arange(len(y)))
+
+
+def _indices(path: Path, labels: list[str], classes: list[str]) -> Tensor:
+    place = {name: index for index, name in enumerate(classes)}
+    for label in set(labels) - set(classes):
+        raise LosslabError(f"{path}: '{label}' is not one of the run's classes. {suggest(label, classes)}")
+    return torch.tensor([place[label] for label in labels])
 
 
 def require_same_data(result: Result, data: Dataset) -> None:

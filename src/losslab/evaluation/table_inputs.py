@@ -10,36 +10,51 @@ import torch
 from torch import Tensor
 
 from losslab.data.columns import Columns, Texts
-from losslab.data.pixels import Pixels
+from losslab.data.pixels import Pixels, as_bytes
+from losslab.data.tables.advice import refusal
 from losslab.data.tables.cells import category
-from losslab.data.tables.leaks import ones_of
+from losslab.data.tables.formats import TableFile
+from losslab.data.tables.leaks import IDENTIFIER, ones_of
 from losslab.data.tables.reading import Contents, Kind, read_columns
-from losslab.data.tables.table import Table, from_frame, open_table
-from losslab.errors import LosslabError, listed
-from losslab.evaluation.inputs import Inputs, as_bytes
+from losslab.data.tables.table import Table, from_frame
+from losslab.errors import LosslabError, Unlabelled, listed
+from losslab.evaluation.inputs import Inputs, Reading
 from losslab.runs.checkpoints import ModelSpec
 
 
 def read_rows(
-    source: Any, spec: ModelSpec, encoding: str | None, decimal: str, labelled: bool = False
+    source: Any, spec: ModelSpec, reading: Reading, labelled: bool = False
 ) -> tuple[Inputs, Tensor]:
-    """A path's or a data frame's rows, and if they are `labelled` their classes."""
+    """The rows of a path, a table or a data frame, and if they are `labelled` their classes."""
     encoder, classes = spec.encoder, spec.classes
     trained = encoder if isinstance(encoder, Columns) else Columns([])
     if isinstance(source, Path):
-        blank_rows = encoder is trained and not labelled  # each row of the file gets its prediction
-        table = open_table(
-            source, encoding or trained.encoding, "auto", trained.layout, blank_rows, trained.edition
-        )
+        table = TableFile(
+            source,
+            reading.encoding or trained.encoding,
+            sheet=reading.sheet,
+            usual_sheet=trained.sheet,
+            expected=set(trained.layout),
+            blank_rows=encoder is trained and not labelled,  # each row of the file gets its prediction
+            edition=trained.edition,
+        ).open()
     else:
-        table = from_frame(source, trained.edition)
+        table = source if isinstance(source, Table) else from_frame(source, trained.edition)
     labels = list(classes) if trained.one_hot else [trained.label]
     if isinstance(encoder, Pixels):
         table, kinds = _pixel_columns(table, encoder)
     else:
         table, kinds = _matched(table, encoder, labels)
-    labels = [table.column("the label", name) for name in labels] if labelled else []
-    contents = read_columns(table, kinds | dict.fromkeys(labels, "label"), decimal, trained.decimal)
+    if labelled and (lacking := [name for name in labels if not table.find(name)]):
+        raise Unlabelled(f"{table.source} has no labels to score by: it lacks the column '{lacking[0]}'.")
+    labels = [found for name in labels if (found := table.find(name))]
+    spare = [name for name in table.names if name not in kinds and name not in labels]
+    extra: dict[str, Kind] = dict.fromkeys(labels, "label")
+    if not labelled:
+        extra = dict.fromkeys(_candidates(table, spare), "verbatim")
+    contents = read_columns(table, kinds | extra, reading.decimal, trained.decimal)
+    if faults := {name: fault for name, fault in contents.faults.items() if extra.get(name) != "verbatim"}:
+        raise refusal(table, faults, "\nCorrect or empty those cells.")
 
     if isinstance(encoder, Pixels):
         pixels = as_bytes(np.array([contents.cells[name] for name in kinds]).T)
@@ -47,8 +62,27 @@ def read_rows(
     else:
         x = encoder.encode(contents.cells, np.arange(len(contents.rows)))
     notes = _unseen(contents, trained) + trained.far_out(contents.cells, contents.rows)
+    notes += table.notes
     inputs = Inputs(list(range(1, len(x) + 1)), x, notes=notes)
-    return inputs, _labels(table, contents, labels, classes) if labelled else torch.empty(0)
+    if labelled:
+        return inputs, _labels(table, contents, labels, classes)
+    return replace(inputs, identifier=_identifier(contents, list(extra))), torch.empty(0)
+
+
+def _candidates(table: Table, spare: list[str]) -> list[str]:
+    """The unused columns that may name the rows: those that are called so, and the first."""
+    named = sorted(filter(IDENTIFIER.fullmatch, spare), key=lambda name: name.lower().startswith("unnamed"))
+    return named[:10] + [name for name in table.names[:1] if name in spare]
+
+
+def _identifier(contents: Contents, candidates: list[str]) -> dict[str, list[str]]:
+    """The first candidate in which no text repeats, or else the first that is called an identifier."""
+    found = {name: cells for name in candidates if isinstance(cells := contents.cells.get(name), Texts)}
+    unique = [name for name, cells in found.items() if len(cells.values) == (cells.codes >= 0).sum() > 0]
+    return {
+        name: np.array([*found[name].values, ""], object)[found[name].codes].tolist()
+        for name in [*unique, *filter(IDENTIFIER.fullmatch, found)][:1]
+    }
 
 
 def _pixel_columns(table: Table, encoder: Pixels) -> tuple[Table, dict[str, Kind]]:
@@ -72,9 +106,9 @@ def _matched(table: Table, encoder: Columns, labels: list[str]) -> tuple[Table, 
             f"{table.source} has {len(table.names)} columns and no header. "
             f"Training had {len(layout)}, with the label."
         )
-    respelled = {table.find(name): name for name in set(needed) - set(table.names)}
-    table = replace(table, names=[n if n in layout else respelled.get(n, n) for n in table.names])
-    if missing := [name for name in needed if name not in table.names]:
+    respelled = {table.find(name): name for name in needed} | {name: name for name in layout}
+    table = replace(table, names=[respelled.get(name, name) for name in table.names])
+    if missing := [name for name in needed if name not in table.places]:
         raise LosslabError(
             f"{table.source} lacks columns that the run was trained on: {listed(missing, 10)}."
         )
@@ -105,6 +139,8 @@ def _labels(table: Table, contents: Contents, labels: list[str], classes: Sequen
         return torch.from_numpy(np.argmax(ones, 0))  # type: ignore[arg-type]
     cells = contents.cells[label]
     assert isinstance(cells, Texts)
+    if not cells.values:
+        raise Unlabelled(f"{table.source} has no labels to score by: its column '{label}' is empty.")
     y = cells.indices_in([category(name) for name in classes])
     if (y < 0).any():
         row = y.argmin()

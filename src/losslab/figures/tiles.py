@@ -35,18 +35,19 @@ def weights(title: str, rows: np.ndarray, names: Sequence[str] = ()) -> Figure:
 def _mosaic(
     title: str, tiles: np.ndarray, columns: int, captions: Sequence[str], colors: Sequence[str], gap: float
 ) -> Figure:
-    side, rows = tiles.shape[1], math.ceil(len(tiles) / columns)
+    (height, width), rows = tiles.shape[1:3], math.ceil(len(tiles) / columns)
+    side = max(height, width)
     pad = max(1, round(gap * side))
     pitch = side + pad
     sheet = np.ones((rows * pitch, columns * pitch, 3))
     corners = [(i // columns * pitch + pad, i % columns * pitch + pad // 2) for i in range(len(tiles))]
     for tile, (top, left) in zip(tiles, corners, strict=True):
-        sheet[top : top + side, left : left + side] = tile
+        sheet[top : top + height, left : left + width] = tile
     figure, axes = canvas(5.6, 5.4 * rows / columns + 0.45, left=0.1, right=0.1, bottom=0.1)
     axes.imshow(sheet.clip(0, 1), interpolation="nearest")
     axes.set_axis_off()
     axes.set_title(title)
     for caption, color, (top, left) in zip(captions, colors, corners, strict=False):
-        x, y = left + side / 2 - 0.5, top - 0.5 - side / 28
+        x, y = left + width / 2 - 0.5, top - 0.5 - side / 28
         axes.text(x, y, caption, ha="center", va="bottom", size=8, color=color)
     return figure

@@ -132,7 +132,7 @@ class MNISTDataModule(DataModule):
 
 
 class TableDataModule(DataModule):
-    """A CSV, TSV or Parquet file with one sample a row. `label` is a column's name or index.
+    """A file with one sample a row. `label` is a column's name or index.
 
     The options are `DataModule`'s and the keys of `data=table`, such as `drop`, `group` and `split_seed`.
     """

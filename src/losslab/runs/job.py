@@ -12,6 +12,7 @@ from losslab.runs.migrations import FORMAT
 
 Config = dict[str, Any]  # resolved, and made of plain values
 TABLE = "losslab.data.tables.source.load"  # the `_target_` of data=table
+ARRAYS = "losslab.data.arrays.load"
 # These leave the experiment as it is. Data may move, since its checksum is compared.
 CHANGEABLE = (
     "engine",
@@ -77,7 +78,7 @@ def flatten(config: Config, prefix: str = "") -> Config:
 def data_name(job: Job) -> str:
     """For people: the option's name, or for a user's file or folder its own."""
     option, path = job.choices["data"], job.value("data.path")
-    return Path(path).name if path and option in ("table", "folder") else str(option)
+    return Path(path).name if path and option in ("table", "arrays", "folder") else str(option)
 
 
 def override_key(override: str) -> str:

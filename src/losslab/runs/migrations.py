@@ -47,7 +47,7 @@ def _job_1(job: Stored) -> None:
     )
     config["loss"].setdefault("class_weight", None)
     if config["data"]["_target_"] == "losslab.data.tables.source.load":
-        config["data"] |= {"group": None, "keep": []}
+        config["data"] |= {"group": None, "keep": [], "sheet": None}
 
 
 def _result_1(result: Stored) -> None:

@@ -19,7 +19,7 @@ from losslab.config.hydra_internals import BasicSweeper
 from losslab.config.quoting import FOLDER_KEYS
 from losslab.errors import LosslabError
 from losslab.runs.folders import SweepPlan
-from losslab.runs.job import Job, data_name, flatten, folder_names, grouped, override_key
+from losslab.runs.job import ARRAYS, Job, data_name, flatten, folder_names, grouped, override_key
 
 MAX_JOBS = 10_000
 FOLDS, SMALL_TEST = 5, 1000  # data.folds=auto gives so many folds where the test split has fewer samples
@@ -165,8 +165,8 @@ def _folds_for(job: Job) -> int | None:
     if not job.value("data.test_size") or job.value("data.test_path"):
         return None
     asked, path = job.value("data.folds"), job.value("data.path")
-    if asked != "auto" and not (path and Path(path).is_dir()):
-        return asked  # only a folder can have a test split inside
+    if asked != "auto" and not (path and (Path(path).is_dir() or job.value("data._target_") == ARRAYS)):
+        return asked  # only a folder or an archive can have a test split inside
     from losslab.config import build
 
     try:

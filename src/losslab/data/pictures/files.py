@@ -13,6 +13,7 @@ from losslab.errors import LosslabError
 # HEIC and SVG are listed so that they are reported as unreadable, and not passed over.
 SUFFIXES = re.compile(r"(?i)\.(a?png|jpe?g?|jfif|gif|bmp|tiff?|webp|avif|p[bgpn]m|ico|tga|jp2|hei[cf]|svg)$")
 SHEET = ".contact-sheet.png"  # losslab's own output
+PEAK = "losslab.peak"  # the key of a deep picture's largest value, in Pillow's `info`
 
 
 def find_pictures(folder: Path) -> list[Path]:
@@ -39,7 +40,7 @@ def _raise(error: OSError) -> None:
     raise error
 
 
-def open_picture(path: Path, longest: int) -> Image.Image:
+def open_picture(path: Path, longest: int, white: float | None = None) -> Image.Image:
     """Upright, in 8 bits, and shrunk to under twice `longest` pixels a side."""
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(path) as file:
@@ -47,7 +48,7 @@ def open_picture(path: Path, longest: int) -> Image.Image:
                 raise UnidentifiedImageError
             width, height = (longest * side // max(file.size) or 1 for side in file.size)
             file.draft(None, (width, height))
-            picture = plain(file)
+            picture = plain(file, white)
     except UnidentifiedImageError as error:
         raise LosslabError(f"{path}: not a picture that Pillow can read. Save it as PNG or JPEG.") from error
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, Image.DecompressionBombError) as error:
@@ -55,13 +56,16 @@ def open_picture(path: Path, longest: int) -> Image.Image:
     return picture.reduce(max(picture.size) // longest) if max(picture.size) >= 2 * longest else picture
 
 
-def plain(picture: Image.Image) -> Image.Image:
-    """Upright, and in mode L, RGB or RGBA."""
+def plain(picture: Image.Image, white: float | None = None) -> Image.Image:
+    """Upright, and in mode L, RGB or RGBA. With more than 8 bits, the value for `white` is guessed if it is
+    not given."""
     picture = ImageOps.exif_transpose(picture)
     if picture.mode.startswith(("I", "F")):  # Pillow's own conversion clips these at 255
         values = np.nan_to_num(np.asarray(picture, np.float32))
-        top = next((top for top in (1, 255, 4095, 65535) if values.max() <= top), values.max())
-        return Image.fromarray((values.clip(0) * (255 / top)).round().astype(np.uint8))
+        peak = float(values.max())
+        white = white or next((top for top in (1, 255, 4095, 65535) if peak <= top), peak)
+        picture = Image.fromarray((values.clip(0, white) * (255 / white)).round().astype(np.uint8))
+        picture.info[PEAK] = max(0.0, peak)
     if picture.has_transparency_data:
         return picture.convert("RGBA")
     return picture if picture.mode in ("L", "RGB") else picture.convert("RGB")

@@ -1,6 +1,7 @@
 """`data=folder`: pictures in one subfolder a class."""
 
 import hashlib
+import math
 import re
 import unicodedata
 from dataclasses import replace
@@ -13,11 +14,11 @@ from torch import Tensor
 from losslab import interrupts
 from losslab.data import EDITION, repeats
 from losslab.data.dataset import Dataset, check_classes, check_size, checksum, natural_order, take
-from losslab.data.pictures.files import find_pictures, visible
+from losslab.data.pictures.files import PEAK, find_pictures, visible
 from losslab.data.pictures.preprocessing import model_input, opened
 from losslab.data.pixels import Pixels, channel_statistics
 from losslab.data.splits import Splitter
-from losslab.errors import LosslabError, listed
+from losslab.errors import LosslabError, Unlabelled, listed
 
 _SPLIT = re.compile(r"(?i)(?:.*[\W_])?(train|test|val|dev)(?:ing|id|idation)?(?:[\W_].*|set|data|\d+)?")
 
@@ -30,7 +31,8 @@ def load(
     digits: bool = False,
     edition: int = EDITION,
 ) -> Dataset:
-    """Edition 1 takes every subfolder for a class, and does not look for copies."""
+    """Edition 1 takes every subfolder for a class, does not look for copies, and scales each 16-bit picture
+    by itself."""
     notes: list[str] = []
     folders = (edition > 1 and _split_folders(Path(path), notes)) or {"train": Path(path)}
     found = [
@@ -49,18 +51,34 @@ def load(
 
     encoder = Pixels((1 if color == "gray" else 3, size, size), digits=digits)
     check_size(len(paths), encoder.width, "Lower data.size.")
-    x, y = read_pictures(paths, encoder), torch.tensor([place[label] for label in labels])
-    keys = np.array([hashlib.sha256(picture.tobytes()).digest() for picture in x.numpy()])
-    own = parts.count("train")  # these come first
-    groups = repeats.as_groups(repeats.originals(keys[:own]), "pictures", notes) if edition > 1 else None
-    split = replace(split, **{f"{part}_size": 0 for part in folders if part != "train"})
-    rows = dict(zip(("train", "val", "test"), split(y[:own], groups), strict=True))
-    rows |= {part: torch.from_numpy(np.flatnonzero(np.array(parts) == part)) for part in list(folders)[1:]}
-    train, val, test = (take(x, y, part) for part in rows.values())
+    x, peaks = read_pictures(paths, encoder)
+    if edition > 1 and (peak := max(peaks[: parts.count("train")])):
+        # Scaled each by itself, a dim picture would look as bright as any other.
+        encoder = replace(encoder, white=float(2 ** math.ceil(peak).bit_length() - 1))
+        x, _ = read_pictures(paths, encoder)
+    y = torch.tensor([place[label] for label in labels])
+    return from_pictures(split, x, y, np.array(parts), classes, encoder, notes, edition)
+
+
+def from_pictures(
+    split: Splitter,
+    x: Tensor,
+    y: Tensor,
+    given: np.ndarray,
+    classes: list[str],
+    encoder: Pixels,
+    notes: list[str],
+    edition: int = EDITION,
+) -> Dataset:
+    """`given` names each picture's split, and those for training come first."""
+    own = x.numpy()[: np.count_nonzero(given == "train")]
+    keys = np.array([hashlib.sha256(picture).digest() for picture in own])
+    groups = repeats.as_groups(repeats.originals(keys), "pictures", notes) if edition > 1 else None
+    train, val, test = (take(x, y, rows) for rows in split.around(given, y, groups))
     mean, std = channel_statistics(train.x)
     notes.append(f"Classes: {listed(classes, 12)}")
     encoder = replace(encoder, mean=mean, std=std)
-    return Dataset(train, val, test, classes, encoder, checksum(x, y), notes, own_test="test" in folders)
+    return Dataset(train, val, test, classes, encoder, checksum(x, y), notes, own_test="test" in given)
 
 
 def _split_folders(folder: Path, notes: list[str]) -> dict[str, Path]:
@@ -90,19 +108,22 @@ def labelled_pictures(folder: Path) -> tuple[list[Path], list[str]]:
     paths = find_pictures(folder)
     for path in paths:
         if path.parent == folder:
-            raise LosslabError(f"{path} has no class: put it in a subfolder that is named for one.")
+            raise Unlabelled(f"{path} has no class: put it in a subfolder that is named for one.")
     if not paths:
         raise LosslabError(f"{folder} holds no pictures.")
     return paths, [unicodedata.normalize("NFC", path.relative_to(folder).parts[0]) for path in paths]
 
 
-def read_pictures(paths: list[Path], encoder: Pixels) -> Tensor:
-    """All of them, or an error that names those which cannot be used."""
-    pictures, problems = np.empty((len(paths), *encoder.shape), np.uint8), []
+def read_pictures(paths: list[Path], encoder: Pixels) -> tuple[Tensor, list[float]]:
+    """All of them, or an error that names those which cannot be used. Also each one's largest value if it
+    has more than 8 bits, and else 0."""
+    pictures, peaks, problems = np.empty((len(paths), *encoder.shape), np.uint8), [], []
     for i, path in enumerate(paths):
         interrupts.check()
         try:
-            if not (found := model_input(opened(path, encoder), encoder)):
+            picture = opened(path, encoder)
+            peaks.append(picture.info.get(PEAK, 0))
+            if not (found := model_input(picture, encoder)):
                 raise LosslabError(f"{path}: the picture is blank.")
             (pictures[i],) = found
         except LosslabError as error:
@@ -111,4 +132,4 @@ def read_pictures(paths: list[Path], encoder: Pixels) -> Tensor:
         raise LosslabError(
             "\n".join([f"{len(problems)} of {len(paths)} pictures cannot be used:", *problems[:10]])
         )
-    return encoder.prepare(torch.from_numpy(pictures))
+    return encoder.prepare(torch.from_numpy(pictures)), peaks

@@ -12,8 +12,8 @@ from losslab.data.pixels import Pixels
 
 def opened(source: Path | Image.Image, encoder: Pixels) -> Image.Image:
     if isinstance(source, Image.Image):
-        return plain(source)
-    return open_picture(source, WORKING_SIZE if encoder.digits else 4 * max(encoder.shape[1:]))
+        return plain(source, encoder.white)
+    return open_picture(source, WORKING_SIZE if encoder.digits else 4 * max(encoder.shape[1:]), encoder.white)
 
 
 def model_input(picture: Image.Image, encoder: Pixels, several: bool = False) -> list[np.ndarray]:

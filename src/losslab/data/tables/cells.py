@@ -4,11 +4,14 @@ import re
 import unicodedata
 from contextlib import suppress
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 MISSING = ("", "NA", "N/A", "n/a", "na", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N", "?")
 NO_NUMBER = (*MISSING, "None", "none", "-", "–", "—", ".", "missing", "n.a.")  # these can be real categories
+
+FEW = 20  # different texts, which may then be categories
 
 _MONEY = "$€£¥₩₹"
 _GAPS = " '’\u00a0\u202f"  # between thousands
@@ -17,6 +20,9 @@ _NUMERAL = re.compile(
     rf"[(<>~≈'=\"]*[+\-−]?[{_MONEY}]?\s?[+\-−]?[.,]?\d[\d.,{_GAPS}]*([eE][+-]?\d+)?[)\"-]?"
     rf"(\s?[%{_MONEY}]|\s?°?[^\W\d]{{1,4}}(/\w+)?|\s[^\W\d]+)?"
     r"(?<!\dst)(?<!\dnd)(?<!\drd)(?<!\dth)"
+)
+_BAND = re.compile(
+    r"(?i)[<>≤≥]|\d ?\+|^[^-–]*\d ?(-|–|to) ?\D?\d[^-–]*$|more|less|over|under|above|below|plus"
 )
 
 
@@ -41,12 +47,22 @@ def resembles_number(text: str) -> bool:
     return bool(_NUMERAL.fullmatch(text))
 
 
+def are_bands(texts: list[str], counts: np.ndarray) -> bool:
+    """Whether a few numeric texts name ranges or kinds: "< 100 DM", "2, 3, 5more", or "36 months"."""
+    filled = {text: count for text, count in zip(texts, counts, strict=True) if text not in NO_NUMBER}
+    banded = sum(count for text, count in filled.items() if _BAND.search(text))
+    with_units = all(re.search(r"[^\W\deE]", text) for text in filled)
+    return len(filled) <= min(FEW if banded > 1 else FEW // 2 * with_units, sum(filled.values()) // 2)
+
+
 def parse_numbers(cells: pa.Array, decimal: str) -> tuple[pa.Array, pa.Array]:
-    """Text as numbers, and a mask of the cells that are neither a number nor a blank."""
-    mark, between = _MARKS[decimal]
-    if decimal == "point" or not pc.any(pc.match_substring(cells, between)).as_py():
+    """Cells as numbers, and a mask of those that are neither a number nor a blank."""
+    if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
+        return (numbers := cells.cast(pa.float64(), safe=False)), pc.is_inf(numbers)
+    cells, (mark, between) = cells.cast(pa.string()), _MARKS["comma" if decimal == "comma" else "point"]
+    if mark == "." or not pc.any(pc.match_substring(cells, between)).as_py():
         with suppress(pa.ArrowInvalid):  # the usual file needs nothing more
-            pointed = cells if decimal == "point" else pc.replace_substring(cells, mark, ".")
+            pointed = cells if mark == "." else pc.replace_substring(cells, mark, ".")
             numbers = pointed.cast(pa.float64())
             return numbers, pc.is_inf(numbers).fill_null(False)
     coded = cells.dictionary_encode()

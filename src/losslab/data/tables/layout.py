@@ -1,49 +1,39 @@
-"""Where the table is within a text file: its delimiter, its first row, and whether that names the columns."""
+"""Where the table is among a file's rows: its first row, and whether that names the columns."""
 
-import csv
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
-
-from clevercsv import Detector
 
 from losslab.data.tables.cells import MISSING, normalized, resembles_number
+from losslab.data.tables.table import check_width
+from losslab.data.tables.text import Row
 from losslab.errors import LosslabError
 
-SAMPLE_LINES = 200
-
-Row = list[str]
+SAMPLE_ROWS, SAMPLE_CELLS = 200, 300_000
 
 
 @dataclass(frozen=True)
 class Layout:
-    delimiter: str
+    source: str
     names: list[str]  # of the columns in use; without a header, their indices
     width: int  # fields in a row, with any empty ones at its end
-    skip: int  # lines before the first data row
-    header: bool
+    skip: int  # rows before the first data row
+    header: bool = True
 
 
-def find_layout(path: Path, encoding: str, header: bool | str, expected: Collection[str]) -> Layout:
+def find_layout(source: str, raw: Iterable[Row], header: bool | str, expected: Collection[str]) -> Layout:
     """`expected` are names by which a header can be recognised."""
-    with path.open(encoding=encoding, newline="") as file:
-        lines = list(islice(file, SAMPLE_LINES))
-    if any("\0" in line for line in lines):
-        raise UnicodeError("it holds NUL characters")
-    lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
-    delimiter, expected = _delimiter(lines), {name.casefold() for name in expected}
-
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    rows, starts = [], [0]
-    for row in reader:
+    rows, expected = [], {name.casefold() for name in expected}
+    for row in islice(raw, SAMPLE_ROWS):
+        check_width(source, len(row))
         rows.append([normalized(cell) for cell in row])
-        starts.append(reader.line_num)
+        if sum(map(len, rows)) > SAMPLE_CELLS:
+            break
     body = [row for row in rows if any(row) and not _is_comment(row)] or [row for row in rows if any(row)]
     if not body:
-        raise LosslabError(f"{path} is empty.")
+        raise LosslabError(f"{source} is empty.")
     ((width, _),) = Counter(len(row) for row in reversed(body)).most_common(1)
     used = max(_length(row) for row in body if len(row) == width)
 
@@ -52,23 +42,25 @@ def find_layout(path: Path, encoding: str, header: bool | str, expected: Collect
         header = _is_header([rows[i] for i in (first, *later)], expected)
     if not header:
         sparse = (i for i, row in enumerate(rows[:first]) if len(row) == width and _is_data(row))
-        start = starts[next(sparse, first)]
-        return Layout(delimiter, [str(i) for i in range(used)], width, start, header=False)
+        return Layout(source, [str(i) for i in range(used)], width, next(sparse, first), header=False)
 
     names = rows[first]
+    if len(names) == used - 1 and later:
+        names = _first_name([rows[i][:used] for i in later], "label" in expected) + names
     if len(names) < used or _length(names) > width:
         raise LosslabError(
-            f"{path}: the header in row {first + 1} has {len(names)} fields, but the rows have {width}."
+            f"{source}: the header in row {first + 1} has {len(names)} fields, but the rows have {width}."
         )
     names = [name or f"unnamed {i}" for i, name in enumerate(names[: max(used, _length(names))])]
-    return Layout(delimiter, names, width, starts[first + 1], header=True)
+    return Layout(source, names, width, first + 1)
 
 
-def _delimiter(lines: Sequence[str]) -> str:
-    sample = [line for line in lines if line.strip() and not line.startswith("#")] or lines
-    keep = max(3, min(30, 10_000 // max(1, *map(len, sample), 1)))  # detection is slow on long lines
-    dialect = Detector().detect("".join(sample[-keep:]), delimiters=list(",;\t|")) if sample else None
-    return dialect.delimiter if dialect and dialect.delimiter else ","
+def _first_name(rows: Sequence[Row], label_expected: bool) -> Row:
+    """A header that is one short leaves out R's row names, or the class. No name if it may be the last's."""
+    first, last = {row[0] for row in rows}, {row[-1] for row in rows}
+    if any(re.fullmatch(r"-?\d*[.,]\d+", cell) for cell in first):
+        return []
+    return ["label"] if label_expected or 2 * len(first) < len(last) else [""] * (len(first) == len(rows))
 
 
 def _table_rows(rows: Sequence[Row], used: int, expected: Collection[str]) -> list[int]:

@@ -9,15 +9,15 @@ import numpy as np
 from losslab.data.columns import Cells, Texts
 
 MANY = 20  # values, from which on a pattern in them is no accident
-_IDENTIFIER = re.compile(r"(?i:#|unnamed.*|id|idx|index|no\.?|row.?(names?|number)?|.*[_ .]id)|.*[a-z]I[dD]")
+IDENTIFIER = re.compile(r"(?i:#|unnamed.*|id|idx|index|no\.?|row.?(names?|number)?|.*[_ .]id)|.*[a-z]I[dD]")
 
 
 def is_row_number(name: str, cells: Cells) -> bool:
-    """Whole numbers that are named as an identifier, or that count up from 0 or 1."""
-    if isinstance(cells, Texts) or len(cells) < 2:
-        return False
-    if _IDENTIFIER.fullmatch(name):
-        return _whole(cells) and len(np.unique(cells)) == len(cells)
+    """Texts or whole numbers that are named as an identifier, or numbers that count up from 0 or 1."""
+    if isinstance(cells, Texts):
+        return bool(IDENTIFIER.fullmatch(name)) and len(cells.values) == len(cells.codes) > MANY
+    if IDENTIFIER.fullmatch(name):
+        return _whole(cells) and len(np.unique(cells)) == len(cells) > 1
     return len(cells) >= MANY and cells[0] in (0, 1) and bool((np.diff(cells) == 1).all())
 
 

@@ -1,9 +1,10 @@
 """`data=table`: from a table to splits, with the preprocessing fitted on the training rows alone."""
 
-import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import torch
@@ -11,12 +12,14 @@ from torch import Tensor
 
 from losslab.data import EDITION, repeats
 from losslab.data.columns import Cells, Column, Columns, Texts
-from losslab.data.dataset import Dataset, Split, check_classes, check_size, natural_order
+from losslab.data.dataset import Dataset, Split, check_classes, check_size, file_checksum, natural_order
 from losslab.data.splits import Splitter
 from losslab.data.tables import leaks
-from losslab.data.tables.cells import resembles_number
+from losslab.data.tables.advice import refusal, setting
+from losslab.data.tables.cells import FEW, resembles_number
+from losslab.data.tables.formats import TableFile
 from losslab.data.tables.reading import TOO_LARGE, Contents, Kind, read_columns
-from losslab.data.tables.table import MAX_COLUMNS, Table, open_table
+from losslab.data.tables.table import MAX_COLUMNS, Table
 from losslab.errors import LosslabError, listed
 
 MAX_CATEGORIES = 1000  # in one column
@@ -36,18 +39,52 @@ def load(
     decimal: str = "auto",
     group: Name | None = None,
     keep: Sequence[Name] = (),
+    sheet: Name | None = None,
     edition: int = EDITION,
 ) -> Dataset:
-    """Edition 1 takes the last column for the label, looks for no leak but row numbers, and clips nothing."""
     if Path(path).is_dir():
         raise LosslabError(f"data.path: {path} is a folder. For pictures use data=folder.")
-    drop, categorical, keep = (
-        [names] if isinstance(names, str) else names for names in (drop, categorical, keep)
+    table = TableFile(Path(path), encoding, header, sheet, edition=edition).open()
+    checksum = file_checksum(Path(path)) + ("" if sheet is None else str(sheet))
+    data = from_table(
+        split, table, checksum, ColumnRoles(label, group, drop, categorical, keep), decimal, edition
     )
-    table = open_table(Path(path), encoding, header, edition=edition)
-    subject = None if group is None else table.column("data.group", group)
-    target, kinds = _roles(table, label, drop, categorical, subject, by_name=edition > 1)
+    encoder = replace(cast(Columns, data.encoder), encoding=encoding, sheet=sheet)
+    return replace(data, encoder=encoder, notes=[*table.notes, *data.notes])
+
+
+@dataclass
+class ColumnRoles:
+    """What the user has said about the columns."""
+
+    label: Name | None = None
+    group: Name | None = None
+    drop: Sequence[Name] = ()
+    categorical: Sequence[Name] = ()
+    keep: Sequence[Name] = ()
+
+    def __post_init__(self) -> None:
+        lists = self.drop, self.categorical, self.keep
+        self.drop, self.categorical, self.keep = ([v] if isinstance(v, str) else v for v in lists)
+
+
+def from_table(
+    split: Splitter,
+    table: Table,
+    checksum: str,
+    roles: ColumnRoles,
+    decimal: str = "auto",
+    edition: int = EDITION,
+    given: np.ndarray | None = None,
+) -> Dataset:
+    """`given` names each row's split. Edition 1 takes the last column for the label, looks for no leak but
+    row numbers, and clips nothing."""
+    path, label = table.source, roles.label
+    subject = None if roles.group is None else table.column("data.group", roles.group)
+    target, kinds = _kinds(table, roles, subject, by_name=edition > 1)
     contents = read_columns(table, kinds, decimal)
+    if contents.faults.keys() & {target, subject}:
+        raise refusal(table, contents.faults)
     _refuse_total_row(path, contents)
 
     block = leaks.one_hot_block(contents.cells, target) if edition > 1 else {}
@@ -68,24 +105,30 @@ def load(
 
     labelled = np.flatnonzero(y >= 0)
     kept: slice | np.ndarray = slice(None) if len(labelled) == len(y) else labelled  # a slice copies nothing
-    features = {n: contents.cells[n][kept] for n in kinds if n not in (target, subject, *block)}
-    wanted = {table.column("data.keep", name) for name in keep}
-    suspects = [
-        name for name in features if len(features) > 1 and kinds[name] == "either" and name not in wanted
-    ]
+    unused = {target, subject, *block, *contents.faults}
+    features = {name: contents.cells[name][kept] for name in kinds if name not in unused}
+    wanted = {table.column("data.keep", name) for name in roles.keep}
+    free = [name for name in features if kinds[name] == "either" and name not in wanted]
+    suspects = free if len(features) > 1 else []
+
+    def leave_out(name: str, why: str) -> None:
+        del features[name]
+        notes.append(
+            f"Left out column '{name}', {why}. {setting(table, 'keep', [*roles.keep, name])} keeps it."
+        )
+
     for name in [name for name in suspects if leaks.is_row_number(name, contents.cells[name])]:
-        _leave_out(features, name, "which only numbers the rows", notes)
+        leave_out(name, "which only numbers the rows")
     groups = None
     if edition > 1 and features:
         subjects = contents.cells[subject][kept] if subject else None
-        groups = _without_leaks(features, suspects, y[kept].numpy(), subjects, notes)
-    for name in features:
-        if kinds[name] == "either" and name not in wanted:
-            _refuse_identifier(path, name, contents.cells[name])
+        groups = _without_leaks(features, suspects, y[kept].numpy(), subjects, leave_out, notes)
+    _refuse_troublesome(table, roles, contents, [name for name in free if name in features], len(features))
 
-    rows = [labelled[part.numpy()] for part in split(y[labelled], groups)]
+    parts = split(y[labelled], groups) if given is None else split.around(given[kept], y[labelled], groups)
+    rows = [labelled[part.numpy()] for part in parts]
     columns = _fitted({name: contents.cells[name] for name in features}, rows[0], edition > 1, notes)
-    encoder = Columns(columns, target, table.names, encoding, contents.decimal, one_hot, edition)
+    encoder = Columns(columns, target, table.names, "utf-8", contents.decimal, one_hot, edition)
     if not 0 < encoder.width <= MAX_COLUMNS:
         raise LosslabError(
             f"{path} comes to {encoder.width:,} features after encoding; it may have 1 to {MAX_COLUMNS:,}."
@@ -94,26 +137,17 @@ def load(
     notes += [*encoder.far_out(contents.cells, contents.rows), f"Classes: {listed(classes, 12)}"]
 
     train, val, test = (Split(encoder.encode(contents.cells, r), y[r], torch.from_numpy(r)) for r in rows)
-    with Path(path).open("rb") as file:
-        checksum = hashlib.file_digest(file, "sha256").hexdigest()
     return Dataset(train, val, test, classes, encoder, checksum, notes)
 
 
-def _roles(
-    table: Table,
-    label: Name | None,
-    drop: Sequence[Name],
-    categorical: Sequence[Name],
-    group: str | None,
-    by_name: bool,
-) -> tuple[str, dict[str, Kind]]:
+def _kinds(table: Table, roles: ColumnRoles, group: str | None, by_name: bool) -> tuple[str, dict[str, Kind]]:
     """The label's column, and how to read each column that is used."""
-    dropped = {table.column("data.drop", name) for name in drop}
+    dropped, label = {table.column("data.drop", name) for name in roles.drop}, roles.label
     kept = [name for name in table.names if name not in dropped and name != group]
     if len(kept) < 2:
         raise LosslabError(
-            f"{table.source} needs a label column and a feature column, separated by , ; | or tabs. "
-            f"Found: {kept}."
+            f"{table.source} needs a label column and a feature column, separated by , ; | tabs or "
+            f"spaces. Found: {kept}."
         )
     # Between other columns, "class" is as likely to be a passenger's.
     named = [name for name in kept if name.casefold() in ("label", "target")]
@@ -123,7 +157,7 @@ def _roles(
         raise LosslabError(
             f"'{target}' is both data.label and in data.{'group' if target == group else 'drop'}."
         )
-    texts = {table.column("data.categorical", name) for name in categorical}
+    texts = {table.column("data.categorical", name) for name in roles.categorical}
     kinds: dict[str, Kind] = {group: "text"} if group else {}
     return target, kinds | {n: "label" if n == target else "text" if n in texts else "either" for n in kept}
 
@@ -146,6 +180,7 @@ def _without_leaks(
     suspects: list[str],
     y: np.ndarray,
     subjects: Cells | None,
+    leave_out: Callable[[str, str], None],
     notes: list[str],
 ) -> np.ndarray | None:
     """Take the counters and subjects among the `suspects` out of `features`. Returns the groups of rows
@@ -160,7 +195,7 @@ def _without_leaks(
     every = slice(None) if len(distinct) == len(y) else distinct
     for name in suspects:
         if name in features and len(features) > 1 and leaks.is_counter(features[name][every]):
-            _leave_out(features, name, "which only numbers the rows", notes)
+            leave_out(name, "which only numbers the rows")
     firsts = originals() if len(features) < before else firsts
 
     shuffled = np.random.RandomState(0).permutation(np.unique(firsts))
@@ -168,17 +203,11 @@ def _without_leaks(
         found = leaks.giveaway(features[name], y, shuffled)
         if found == "subject" and subjects is None:
             subjects = features[name]
-            why = f"which gives the label away. Its rows stay together, as with data.group={name}"
-            _leave_out(features, name, why, notes)
+            leave_out(name, "which gives the label away. Its rows stay together, as with data.group")
         elif found == "label":
             notes.append(f"Column '{name}' alone gives the label away. If that is a leak, use data.drop.")
     groups = repeats.as_groups(firsts, "rows", notes)
     return groups if subjects is None else repeats.joined(firsts, leaks.numbers_of(subjects))
-
-
-def _leave_out(features: dict[str, Cells], name: str, why: str, notes: list[str]) -> None:
-    del features[name]
-    notes.append(f"Left out column '{name}', {why}. data.keep=[{name}] keeps it.")
 
 
 def _fitted(features: dict[str, Cells], train: np.ndarray, clip: bool, notes: list[str]) -> list[Column]:
@@ -202,11 +231,25 @@ def _refuse_total_row(path: str, contents: Contents) -> None:
             )
 
 
-def _refuse_identifier(path: str, name: str, cells: Cells) -> None:
-    if isinstance(cells, Texts) and len(cells.values) > min(MAX_CATEGORIES, max(20, len(cells.codes) // 2)):
-        raise LosslabError(
-            f"{path}: column '{name}' has {len(cells.values):,} different texts in {len(cells.codes):,} "
-            f"rows, such as '{cells.values[0][:40]}', as identifiers and dates do. "
-            f"Leave it out with data.drop=[{name}], or keep it with data.categorical=[{name}]. "
-            f"If it names subjects with several rows each, use data.group={name}."
-        )
+def _refuse_troublesome(
+    table: Table, roles: ColumnRoles, contents: Contents, free: list[str], others: int
+) -> None:
+    """One message for the columns that could not be read, and for the `free` ones of too many texts."""
+    rows, faults = len(contents.rows), dict(contents.faults)
+    texts = {name: cells.values for name, cells in contents.cells.items() if isinstance(cells, Texts)}
+    for name in free:
+        if len(values := texts.get(name, [])) > min(MAX_CATEGORIES, max(FEW, rows // 2)):
+            others -= 1
+            faults[name] = (
+                f"column '{name}' has {len(values):,} different texts in {rows:,} rows, "
+                f"such as '{values[0][:40]}', as names, dates and free text do."
+            )
+    if not faults:
+        return
+    few = [name for name in faults if name in texts and len(texts[name]) <= min(FEW, rows // 2)]
+    many = [name for name in table.names if name in faults and name not in few]
+    advice = [setting(table, "drop", [*roles.drop, *many])] * bool(many)
+    advice += [setting(table, "categorical", [*roles.categorical, *few])] * bool(few)
+    remedy = f"Correct the file, or add: {' '.join(advice)}" if others or few else "No other feature is left."
+    hint = "(data.categorical reads a column as categories; data.group takes one that names subjects.)"
+    raise refusal(table, faults, f"\n{hint}\n{remedy}")

@@ -1,0 +1,74 @@
+"""`data=arrays`: an .npz file, whose samples are read as pictures or as a table's rows."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from losslab.data.dataset import Dataset, check_classes, file_checksum, natural_order
+from losslab.data.npz import Archive
+from losslab.data.pictures.folder import from_pictures
+from losslab.data.pixels import Pixels, are_pixels, as_bytes
+from losslab.data.splits import Splitter
+from losslab.data.tables.source import ColumnRoles, Name, from_table
+from losslab.data.tables.table import Table, check_width, from_frame
+from losslab.errors import LosslabError, listed
+
+
+def load(
+    split: Splitter,
+    path: str,
+    group: Name | None = None,
+    drop: Sequence[Name] = (),
+    keep: Sequence[Name] = (),
+    categorical: Sequence[Name] = (),
+) -> Dataset:
+    archive = Archive.read(Path(path))
+    splits = archive.splits
+    if "train" not in splits or len({archive.x(name).shape[1:] for name in splits}) > 1:
+        shapes = ", ".join(f"{name} {archive.x(name).shape}" for name in splits)
+        raise LosslabError(f"{path} needs training samples, and one shape in all splits. It has {shapes}.")
+    x, labels = (np.concatenate(list(map(read, splits))) for read in (archive.x, archive.labels))
+    given = np.repeat(splits, [len(archive.x(name)) for name in splits])
+    notes = [f"Splits: the file's own {' and '.join(splits)} samples."] * (len(splits) > 1)
+    classes = natural_order(np.unique(labels[given == "train"]).tolist())
+    if new := natural_order(set(np.unique(labels).tolist()) - set(classes)):
+        raise LosslabError(f"{path} has classes that its training samples lack: {listed(new, 10)}.")
+
+    if (pictures := as_pictures(x)) is not None:
+        check_classes(len(classes), len(archive.x("train")), f"the labels of {path}", "Save classes as y.")
+        if group is not None or drop or keep or categorical:
+            raise LosslabError(f"{path} holds pictures, which have no columns to name.")
+        y = torch.from_numpy(np.argsort(classes)[np.unique(labels, return_inverse=True)[1]])
+        encoder = Pixels(tuple(pictures.shape[1:]))  # type: ignore[arg-type]
+        return from_pictures(split, pictures, y, given, classes, encoder, notes)
+    if x.ndim > 2:
+        notes.append(f"Samples of shape {x.shape[1:]} are read as rows: they are no pictures of 0 to 255.")
+    roles = ColumnRoles("label", group, drop, categorical, keep)
+    data = from_table(split, as_table(path, x, labels), file_checksum(Path(path)), roles, given=given)
+    return replace(data, notes=notes + data.notes[1:], own_test="test" in splits)  # the first names the label
+
+
+def as_pictures(x: np.ndarray) -> Tensor | None:
+    """Bytes [samples, channels, height, width], if the samples are shaped as pictures and fit in bytes."""
+    if x.ndim == 3:
+        x = x[:, None]
+    elif x.ndim == 4 and x.shape[3] in (1, 3):
+        x = x.transpose(0, 3, 1, 2)
+    if x.ndim != 4 or x.shape[1] not in (1, 3) or min(x.shape[2:]) < 5 or not are_pixels(x):
+        return None
+    if x.dtype.kind == "f" and 1 < x.max() < 64 and (x % 1).any():  # rounding would lose too much
+        return None
+    return torch.from_numpy(np.ascontiguousarray(as_bytes(x)))
+
+
+def as_table(source: str, x: np.ndarray, labels: np.ndarray) -> Table:
+    """The columns go by their index."""
+    rows = x.reshape(len(x), math.prod(x.shape[1:]))
+    check_width(source, rows.shape[1])
+    columns = {str(i): column for i, column in enumerate(np.ascontiguousarray(rows.T))}
+    return from_frame(columns | {"label": labels}, source=source)

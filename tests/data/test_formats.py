@@ -1,0 +1,287 @@
+import bz2
+import gzip
+import json
+import lzma
+import re
+import shlex
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import losslab
+from commands import call, rows
+from losslab.data import dataset
+from losslab.data.splits import Splitter
+from losslab.data.tables import formats, reading, source
+from losslab.errors import LosslabError, suggest
+from samples import HEADER, animals, assert_same, save
+
+CLEAN = [HEADER, *animals()]
+TYPED = [HEADER, *([float(a), float(b), c, d == "true", e] for a, b, c, d, e in animals())]
+
+
+def load(path, **options):
+    return source.load(Splitter(0.15, 0.2), str(path), **options)
+
+
+def written(name, content):
+    Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return name
+
+
+def lines(template, table=CLEAN):
+    return "".join(template.format(*row) + "\n" for row in table)
+
+
+def workbook(name="a.xlsx", **sheets):
+    book = openpyxl.Workbook(write_only=True)
+    for title, table in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in table:
+            sheet.append(row)
+    book.save(name)
+    return name
+
+
+def zipped(name, **members):
+    with zipfile.ZipFile(name, "w", zipfile.ZIP_DEFLATED) as archive:
+        for member, content in members.items():
+            archive.writestr(member, content)
+    return name
+
+
+CSV = lines("{},{},{},{},{}").encode()
+ARFF = """% Pets, by 'anyone'
+@RELATION 'pets: a survey'
+
+@attribute length REAL
+@Attribute\t'mass'\tinteger [1000, 9000]
+@attribute "colour" { red, 'dark green', Blå }
+% @attribute age numeric
+@attribute wild{true,false}
+@attribute kind {cat,dog,emu}
+@DATA
+% a,b,c,d,e
+"""
+JSON_LINES = "".join(json.dumps(dict(zip(HEADER, row, strict=True))) + "\n" for row in TYPED[1:])
+FILES = {
+    "gzip": lambda: written("a.csv.gz", gzip.compress(CSV)),
+    "bzip2": lambda: written("a.csv.bz2", bz2.compress(CSV)),
+    "xz": lambda: written("a.csv.XZ", lzma.compress(CSV)),
+    "zstd": lambda: written("a.csv.zst", pa.compress(CSV, "zstd", asbytes=True)),
+    "a Mac's zip": lambda: zipped("a.zip", **{"d/": "", "d/a.csv": CSV, "__MACOSX/d/._a.csv": "\0"}),
+    "CSV that is called a workbook": lambda: written("a.xls", CSV),
+    "workbook": lambda: workbook(Data=TYPED),
+    "workbook that is called CSV": lambda: workbook("a.csv", Data=TYPED),
+    "workbook of text": lambda: workbook(Data=CLEAN),
+    "workbook with a title, margins and gaps": lambda: workbook(
+        Empty=[],
+        Data=[[], [None, "Pets"], *([None, *row] for row in [*TYPED[:9], [], *TYPED[9:]])],
+        Notes=[["x"]],
+    ),
+    "spaces": lambda: written("a.data", lines('{} {} "{}" {} {} ')),
+    "spaces with decimal commas": lambda: written("a.data", lines('{} {} "{}" {} {}').replace(".", ",")),
+    "aligned": lambda: written("a.txt", lines("{:>8} {:>9}  {:<12} {:<7} {}")),
+    "aligned by spaces and a tab": lambda: written("a.data", lines('{:<8} {}\t"{}" {} {}', CLEAN[1:])),
+    "uneven tabs": lambda: written("a.txt", lines('{}\t{}\t"{}"\t{}\t{}').replace("\temu", "\t\temu")),
+    "single quotes": lambda: written("a.csv", lines("'{}','{}','{}','{}','{}'")),
+    "single quotes where needed": lambda: written("a.csv", lines("{}, {}, '{}', {}, {}")),
+    "R's row numbers": lambda: written(
+        "a.txt",
+        " ".join(HEADER) + "\n" + lines('"{}" {} {} "{}" {} {}', [[i, *r] for i, r in enumerate(CLEAN)][1:]),
+    ),
+    "R's row names": lambda: written(
+        "a.csv",
+        ",".join(HEADER) + "\n" + lines("pet {}a,{},{},{},{},{}", [[i, *r] for i, r in enumerate(CLEAN)][1:]),
+    ),
+    "an unnamed label first": lambda: written(
+        "a.data", "wild,colour,mass,length\n" + lines("{4},{3},{2},{1},{0}", CLEAN[1:])
+    ),
+    "ARFF": lambda: written("a.arff", ARFF + lines("{}, {},\t'{}', {} ,{} % it is\r", CLEAN[1:]) + "%\n%\n"),
+    "ARFF with double quotes": lambda: written("a.arff", ARFF + lines('{},{},"{}",{},{}', CLEAN[1:])),
+    "packed ARFF with spaces": lambda: written(
+        "a.arff.gz", gzip.compress((ARFF + lines("{} {}  '{}' {} {}", CLEAN[1:])).encode())
+    ),
+    "JSON Lines": lambda: written("a.jsonl", JSON_LINES),
+    "JSON Lines from Windows": lambda: written("a.json", "\ufeff" + JSON_LINES.replace("\n", "\r\n\r\n")),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_each_format_gives_what_a_clean_csv_file_gives(name):
+    reversed_ = name == "an unnamed label first"
+    clean = [[*row[3::-1], row[4]] for row in CLEAN] if reversed_ else CLEAN
+    assert_same(load(FILES[name]()), load(save("clean.csv", clean)))
+
+
+def test_a_run_predicts_on_any_format(train):
+    run = train("data=table", f"data.path={save('a.tsv', CLEAN, delimiter=chr(9))}", "model=softmax")
+    expected = run.predict("a.tsv").probabilities
+    for make in FILES.values():
+        found = run.predict(make()).probabilities
+        np.testing.assert_array_equal(np.delete(found, 8, 0) if len(found) > 90 else found, expected)
+
+
+def test_a_sheet_is_chosen_by_name_or_index_and_remembered(train):
+    workbook(Notes=[["Read me"]], **{"2024, all": TYPED})
+    with pytest.raises(LosslabError, match=r"sheet 'Notes' \(data.sheet chooses among Notes, 2024, all\)"):
+        load("a.xlsx")
+    with pytest.raises(LosslabError, match="Did you mean 'Notes'"):
+        load("a.xlsx", sheet="notes")
+    assert_same(load("a.xlsx", sheet=1), load(save("clean.csv", CLEAN)))
+    run = train("data=table", "data.path=a.xlsx", "data.sheet=2024, all", "model=softmax")
+    assert len(run.predict("a.xlsx")) == 90
+    assert len(run.predict(workbook("b.xlsx", One=TYPED[:2], Two=TYPED[:3]), sheet="Two")) == 2
+
+
+def test_arff_declares_codes_to_be_categories_and_escapes_quotes():
+    head = "@relation r\n@attribute code {1,2,3}\n@attribute n numeric\n@attribute y {a,b}\n@data\n"
+    data = load(written("a.arff", head + "1,1,'it\\'s, 5%'\n2,?,b\n3,2,b\n" * 10))
+    assert [column.categories for column in data.encoder.columns] == [["1", "2", "3"], None]
+    assert data.classes == ["b", "it's, 5%"]
+
+
+def test_json_lines_may_leave_keys_out():
+    records = [{"y": i % 2, "x": i % 7 or "NA"} | ({"late": i % 3} if i > 300 else {}) for i in range(400)]
+    data = load(written("a.jsonl", "\n".join(map(json.dumps, records))), label="y")
+    assert [(c.name, c.categories) for c in data.encoder.columns] == [("x", None), ("late", None)]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["< 100 DM", "100 <= x < 500 DM", "no savings"],
+        ["2", "3", "4", "5more"],
+        ["2", "4", "more"],
+        ["0", "1", "2", "3+", ""],
+        ["0", "1", "2-3"],
+        ["36 months", "60 months"],
+    ],
+)
+def test_bands_are_categories(cells):
+    data = load(save("a.csv", [["band", "y"], *([cell, y] for cell in cells for y in "ab" * 10)]))
+    assert len(data.encoder.columns[0].categories) == len(list(filter(None, cells)))
+
+
+def test_a_band_deep_in_a_large_file_leaves_the_earlier_cells_as_written():
+    written("a.csv", "band,note,y\n" + f"1.50,{'x' * 200},a\n02,z,b\n" * 25_000 + "5more,z,a\n" * 99)
+    assert load("a.csv").encoder.columns[0].categories == ["02", "1.50", "5more"]
+
+
+@pytest.mark.parametrize("stray", ["oops", "<5", "#DIV/0!", "2020-01-05", "3 kg"])
+def test_a_stray_text_among_few_numbers_still_stops(stray):
+    table = [["stars", "y"], *([i % 5, i % 2] for i in range(60)), [stray, 1]]
+    for path in (save("a.csv", table), workbook(Data=table)):
+        with pytest.raises(LosslabError, match=re.escape(f"row 62, column 'stars': '{stray}'")):
+            load(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.npz", b"PK\3\4", "data=arrays"),
+        ("a.sav", b"$FL2\xff", "is an SPSS file"),
+        ("a.dta.gz", gzip.compress(b"<stata_dta>"), "is a Stata file"),
+        ("a.pkl", b"\x80\4", "is a pickle"),
+        ("a.tar.gz", gzip.compress(b"a.csv\0"), "is an archive"),
+        ("a.db", b"SQLite format 3\0", "SQLite"),
+        ("a.xls", "<html><table>", "a web page"),
+        ("a.csv", "version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
+        ("a.json", '[\n  {"a": 1}]', "JSON, and not JSON Lines"),
+        ("a.json", pd.DataFrame(TYPED).to_json(), "JSON, and not JSON Lines"),
+        ("a.json", pd.DataFrame(TYPED).to_json(indent=2), "JSON, and not JSON Lines"),
+        ("a.jsonl", JSON_LINES + '{"length": 1', "line 91"),
+        ("a.txt", "+1 1:0.5 3:1 \n-1 2:4\n", "LIBSVM"),
+        ("a.arff", ARFF + "{0 1.5, 4 cat}\n", "sparse ARFF"),
+        ("a.arff", ARFF + "1,2,red,true,cat\n1,2,red\n", "row 13: 3 fields"),
+        ("a.txt", CSV.decode().encode("utf-16"), "UTF-16 text. Add data.encoding=utf-16"),
+        ("a.bin", bytes(range(256)), "a binary file"),
+        ("a.csv", gzip.compress(CSV), "is compressed"),
+        ("a.csv.gz", gzip.compress(CSV)[:-40], "cannot be read: Compressed file ended"),
+        ("a.xlsx", b"PK\3\4 cut short", "as a workbook"),
+        ("a.csv", "length,mass,colour,wild\n" + lines("{},{},{},{},{}", CLEAN[1:]), "has 4 fields"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",
+)
+def test_what_cannot_be_read_is_named_as_what_it_is(name, content, message):
+    with pytest.raises(LosslabError, match=re.escape(message)):
+        load(written(name, content))
+
+
+def test_a_zip_of_several_files_is_not_guessed_at():
+    with pytest.raises(LosslabError, match=r"2 files \(train, test\)"):
+        load(zipped("a.zip", train=CSV, test=CSV))
+
+
+@pytest.mark.parametrize("name", ["gzip", "workbook", "aligned", "ARFF", "JSON Lines"])
+def test_too_many_values_are_refused_before_they_are_typed(name, monkeypatch):
+    monkeypatch.setattr(dataset, "MAX_VALUES", 300)
+    monkeypatch.setattr(reading, "UNCOUNTED", 10)
+    monkeypatch.delattr(reading, "parse_numbers")
+    with pytest.raises(LosslabError, match="exceed the limit of 300 values"):
+        load(FILES[name]())
+
+
+def test_small_files_that_unpack_to_too_much_are_refused(monkeypatch):
+    with pytest.raises(LosslabError, match="a line of more than"):
+        load(written("a.csv.gz", gzip.compress(b"1," * 3_000_000)))
+    with pytest.raises(LosslabError, match="20,001 columns"):
+        load(written("a.jsonl", "".join(f'{{"k{i}": 1}}\n' for i in range(30_000))))
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["XFD1048576"] = 1
+    book.save("a.xlsx")
+    with pytest.raises(LosslabError, match="limit"):
+        load("a.xlsx")
+    monkeypatch.setattr(formats, "MAX_WORKBOOK", 1000)
+    with pytest.raises(LosslabError, match="unpacks to"):
+        load(workbook(Data=TYPED))
+
+
+@pytest.mark.parametrize("flags", [[], ["-m"]])
+def test_one_message_covers_all_columns_and_its_advice_works_as_printed(flags, capsys):
+    names = ["If so, why?", "Ann's [note] $HOME", 'say "when"', "two\nlines", "이름"]
+    table = [[*names, "stars", "plot", *HEADER]]
+    for i, row in enumerate(animals()):
+        table.append(
+            [*[f"text {chr(97 + i % 26)}{chr(97 + i // 26)}"] * 5, i % 4 or "oops", i * i or "N/500", *row]
+        )
+    typed = ["train", *flags, "data=table", f"data.path={save('a.csv', table)}", "data.drop=[mass]"]
+    typed += ["data.categorical=[length]", "trainer.max_epochs=1", "figures=false", "hydra.run.dir=run"]
+    assert call(*typed[:-1]) == 1
+    message = "".join(capsys.readouterr())
+    assert all(f"column '{name}'" in message for name in [*names, "stars", "plot"])
+    assert call(*typed, *shlex.split(re.search("or add: (.*)", message)[1])) == 0
+    (checkpoint,) = Path("run").rglob("best.ckpt")
+    columns = losslab.load(checkpoint).model.spec.encoder.columns
+    assert (
+        [c.name for c in columns if c.categories]
+        == [c.name for c in columns]
+        == ["stars", "length", "colour", "wild"]
+    )
+
+
+def test_only_a_near_miss_is_suggested():
+    assert suggest("speces", ["island", "species"]).startswith("Did you mean 'species'?")
+    assert suggest("target", ["island", "species"]) == "Choices: island, species."
+    assert "Did you" not in suggest("trainer.banana", ["trainer.benchmark", "trainer.max_time"])
+    assert suggest("y", [f"p{i}" for i in range(20)]).endswith("p15, and 4 more.")
+
+
+@pytest.mark.parametrize("ids", [[f"{i:04}_01" for i in range(90)], [f"{7 * i:05}" for i in range(90)]])
+def test_a_kaggle_pair_gives_a_submission(ids, train, capsys):
+    table = [[name, *row] for name, row in zip(["PetId", *ids], CLEAN, strict=True)]
+    run = train("data=table", f"data.path={save('train.csv', table)}", "model=softmax")
+    save("my test.csv", [row[:-1] for row in table[:4]])
+    assert call("eval", f"run={run.folder}", "input=my test.csv") == 1
+    program, *advice = shlex.split(capsys.readouterr().err.partition("To predict its classes: ")[2])
+    assert program == "losslab" and call(*advice) == 0
+    assert [(row["PetId"], row["prediction"]) for row in rows("predictions.csv")] == [
+        (r[0], r[-1]) for r in table[1:4]
+    ]
+    assert call(*advice, "submission=true") == 0
+    assert rows("predictions.csv") == [{"PetId": row[0], "kind": row[-1]} for row in table[1:4]]

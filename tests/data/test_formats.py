@@ -81,6 +81,7 @@ FILES = {
     "workbook of text": lambda: workbook(Data=CLEAN),
     "workbook with a title, margins and gaps": lambda: workbook(
         Empty=[],
+        Title=[["Read me"]],
         Data=[[], [None, "Pets"], *([None, *row] for row in [*TYPED[:9], [], *TYPED[9:]])],
         Notes=[["x"]],
     ),
@@ -128,7 +129,7 @@ def test_a_run_predicts_on_any_format(train):
 
 
 def test_a_sheet_is_chosen_by_name_or_index_and_remembered(train):
-    workbook(Notes=[["Read me"]], **{"2024, all": TYPED})
+    workbook(Notes=[["Read", "me"]], **{"2024, all": TYPED})
     with pytest.raises(LosslabError, match=r"sheet 'Notes' \(data.sheet chooses among Notes, 2024, all\)"):
         load("a.xlsx")
     with pytest.raises(LosslabError, match="Did you mean 'Notes'"):
@@ -147,9 +148,10 @@ def test_arff_declares_codes_to_be_categories_and_escapes_quotes():
 
 
 def test_json_lines_may_leave_keys_out():
-    records = [{"y": i % 2, "x": i % 7 or "NA"} | ({"late": i % 3} if i > 300 else {}) for i in range(400)]
-    data = load(written("a.jsonl", "\n".join(map(json.dumps, records))), label="y")
-    assert [(c.name, c.categories) for c in data.encoder.columns] == [("x", None), ("late", None)]
+    records = [{"x": i % 7 or "NA", "y": i % 2} | ({"late": i % 3} if i > 300 else {}) for i in range(400)]
+    data = load(written("a.jsonl", "\n".join(map(json.dumps, [{"y": 0}, *records]))))
+    assert [(c.name, c.categories) for c in data.encoder.columns] == [("late", None), ("x", None)]
+    assert data.encoder.label == "y"
 
 
 @pytest.mark.parametrize(
@@ -195,7 +197,7 @@ def test_a_stray_text_among_few_numbers_still_stops(stray):
         ("a.json", '[\n  {"a": 1}]', "JSON, and not JSON Lines"),
         ("a.json", pd.DataFrame(TYPED).to_json(), "JSON, and not JSON Lines"),
         ("a.json", pd.DataFrame(TYPED).to_json(indent=2), "JSON, and not JSON Lines"),
-        ("a.jsonl", JSON_LINES + '{"length": 1', "line 91"),
+        ("a.jsonl", JSON_LINES + '{"length": 1', "row 91"),
         ("a.txt", "+1 1:0.5 3:1 \n-1 2:4\n", "LIBSVM"),
         ("a.arff", ARFF + "{0 1.5, 4 cat}\n", "sparse ARFF"),
         ("a.arff", ARFF + "1,2,red,true,cat\n1,2,red\n", "row 13: 3 fields"),
@@ -211,6 +213,12 @@ def test_a_stray_text_among_few_numbers_still_stops(stray):
 def test_what_cannot_be_read_is_named_as_what_it_is(name, content, message):
     with pytest.raises(LosslabError, match=re.escape(message)):
         load(written(name, content))
+
+
+def test_a_table_of_long_lines_is_read_and_matched_whatever_the_case():
+    table = [[f"gene{i}" for i in range(300)], *[[f"{0.5:.500f}"] * 300] * 3]
+    opened = formats.TableFile(save("a.csv", table)).open()
+    assert [opened.find(name.upper()) for name in table[0]] == table[0]
 
 
 def test_a_zip_of_several_files_is_not_guessed_at():
@@ -230,7 +238,7 @@ def test_too_many_values_are_refused_before_they_are_typed(name, monkeypatch):
 def test_small_files_that_unpack_to_too_much_are_refused(monkeypatch):
     with pytest.raises(LosslabError, match="a line of more than"):
         load(written("a.csv.gz", gzip.compress(b"1," * 3_000_000)))
-    with pytest.raises(LosslabError, match="20,001 columns"):
+    with pytest.raises(LosslabError, match="21,000 columns"):
         load(written("a.jsonl", "".join(f'{{"k{i}": 1}}\n' for i in range(30_000))))
     book = openpyxl.Workbook()
     book.active["A1"] = book.active["XFD1048576"] = 1

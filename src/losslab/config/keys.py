@@ -141,7 +141,7 @@ KEYS = {
         list_of(NAME), "columns to read as categories although they hold numbers, or very many texts"
     ),
     "data.sheet": Key(
-        NAME | NULL, "a workbook's sheet, by name or index; by default the first with any cells"
+        NAME | NULL, "a workbook's sheet, by name or index; by default the first that holds a table"
     ),
     "data.header": Key(FLAG | one_of("auto"), "whether the first row names the columns"),
     "data.encoding": Key(

@@ -63,6 +63,7 @@ def parse_numbers(cells: pa.Array, decimal: str) -> tuple[pa.Array, pa.Array]:
     if mark == "." or not pc.any(pc.match_substring(cells, between)).as_py():
         with suppress(pa.ArrowInvalid):  # the usual file needs nothing more
             pointed = cells if mark == "." else pc.replace_substring(cells, mark, ".")
+            pointed[:20].cast(pa.float64())  # failing is slow, so fail on a few
             numbers = pointed.cast(pa.float64())
             return numbers, pc.is_inf(numbers).fill_null(False)
     coded = cells.dictionary_encode()

@@ -3,11 +3,14 @@
 import json
 import re
 import zipfile
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
+
+import pyarrow as pa
 
 from losslab.data import EDITION
 from losslab.data.dataset import check_size
@@ -15,7 +18,7 @@ from losslab.data.tables.cells import normalized
 from losslab.data.tables.layout import Layout, find_layout
 from losslab.data.tables.other_formats import refuse_other_formats
 from losslab.data.tables.rows import cleaned, gathered, parsed
-from losslab.data.tables.table import Batches, Table, check_width, from_arrow
+from losslab.data.tables.table import Batches, Table, check_width, from_arrow, from_frame
 from losslab.data.tables.text import Dialect, Row, Text, explained
 from losslab.errors import LosslabError, listed, look_up
 
@@ -49,7 +52,7 @@ class TableFile:
             if head.startswith(b"PAR1"):
                 return self._parquet()
             start = head.decode(self.encoding, "ignore").lstrip("\ufeff \t\r\n")
-            if re.match(r'\{\s*"', start):
+            if re.match(r'\{\s*"', start) or ".jsonl" in self.path.suffixes:
                 return self._json_lines(text)
             if re.search(r"(?im)^\s*@relation\s", start):
                 return self._arff(text)
@@ -104,27 +107,32 @@ class TableFile:
         return replace(table, nominal=nominal)
 
     def _json_lines(self, text: Text) -> Table:
-        decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str).decode
-
-        def records() -> Iterator[dict[str, Any]]:
-            for number, line in enumerate(text.lines(), 1):
-                try:
-                    yield {**decode(line)} if line.strip() else {}
-                except (ValueError, TypeError) as error:
-                    raise LosslabError(
-                        f"{self.path}, line {number}: JSON Lines needs one whole object in each line. "
-                        'pandas writes that with to_json(orient="records", lines=True).'
-                    ) from error
-
-        keys, length = dict[str, Any](), sum(text.lengths())
-        for record in records():  # any of them may bring a new key
-            if not record.keys() <= keys.keys():
-                check_width(str(self.path), len(keys := keys | record))
-                check_size(length, len(keys), "Use fewer rows.")
-        layout = Layout(str(self.path), list(map(normalized, keys)), len(keys), 0)
-        return self._table(
-            layout, lambda: (_spelled(map(r.get, keys if r else ())) for r in records()), text.lengths
-        )
+        """Numbers are kept as text, so that a column which mixes the two is typed as in any other file."""
+        decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str).raw_decode
+        lines, length = filter(None, map(str.strip, text.lines())), sum(text.lengths())
+        parts, orders, keys = [], Counter[tuple[str, ...]](), set[str]()
+        while chunk := list(islice(lines, 1000)):
+            records = []
+            try:
+                for line in chunk:
+                    record, end = decode(line)
+                    if end < len(line) or not isinstance(record, dict):
+                        raise ValueError(line)
+                    records.append(record)
+            except ValueError as error:
+                raise LosslabError(
+                    f"{self.path}, row {orders.total() + len(records) + 1}: JSON Lines needs one object "
+                    'in each line. pandas writes that with to_json(orient="records", lines=True).'
+                ) from error
+            orders.update(found := Counter(map(tuple, records)))
+            keys.update(*found)
+            check_width(str(self.path), len(keys))
+            check_size(length, len(keys), "Use fewer rows.")
+            parts.append(pa.Table.from_struct_array(pa.array(records)))
+        usual = max(orders, key=orders.__getitem__, default=())  # whose last key is the default label
+        table = pa.concat_tables(parts or [pa.table({})], promote_options="default")
+        table = table.select([*sorted(keys.difference(usual)), *usual])
+        return from_frame(table.combine_chunks(), source=str(self.path))
 
     def _workbook(self) -> Table:
         from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
@@ -149,11 +157,12 @@ class TableFile:
             else:
                 wanted = [name for name in [names.get(str(self.usual_sheet)), *shown] if name]
             sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in wanted)
-            sheet = next((sheet for sheet in sheets if sheet.height), None)
+            # A sheet of one column is a note, unless it is all that there is.
+            sheet = next((s for s in sheets if s.width > (len(wanted) > 1)), None)
         except CalamineError as error:
             raise LosslabError(f"{self.path} cannot be read as a workbook: {error}") from error
         if sheet is None:
-            raise LosslabError(f"{self.path}: the sheet is empty.")
+            raise LosslabError(f"{self.path}: no sheet holds a table.")
         others = f", sheet '{sheet.name}' (data.sheet chooses among {listed(shown, 10)})" * (len(shown) > 1)
 
         def rows() -> Iterator[Row]:
@@ -177,15 +186,6 @@ class TableFile:
         return Table(layout.source, layout.names, batches, lengths, layout.header, delimiter)
 
 
-def _spelled(cells: Any) -> Row:
-    """As a CSV file would have them. A workbook's errors, such as #DIV/0!, have a `value`."""
-    return [
-        cell
-        if type(cell) is str
-        else repr(cell).removesuffix(".0")
-        if type(cell) is float
-        else ""
-        if cell is None
-        else str(getattr(cell, "value", cell))
-        for cell in cells
-    ]
+def _spelled(cells: list[Any]) -> Row:
+    """A workbook's cells as a CSV file would have them. Errors, such as #DIV/0!, have a `value`."""
+    return [repr(c).removesuffix(".0") if type(c) is float else str(getattr(c, "value", c)) for c in cells]

@@ -48,6 +48,10 @@ def refuse_other_formats(path: Path, head: bytes, encoding: str) -> None:
         found += [("a packed workbook or Parquet file", "Unpack it first.")] * packed
     elif "\0" in head.decode(encoding, "ignore")[:4096]:
         wide = re.match(rb"\xff\xfe|\xfe\xff|([ -~]\0){4}", head)
-        found += [("UTF-16 text", "Add data.encoding=utf-16") if wide else ("a binary file", _SAVE)]
+        found += [
+            ("UTF-16 text", "Add data.encoding=utf-16")
+            if wide
+            else ("a binary file, or text with NUL bytes in it", _SAVE)
+        ]
     for kind, remedy in found:
         raise LosslabError(f"{path} is {kind.format(suffix.upper())}. {remedy}")

@@ -57,12 +57,14 @@ def read_columns(
     parts: dict[str, list[pa.Array]] = {name: [] for name in kinds}
     numbers, faults, mark, late, counted = [], {}, decimal, False, False
     with explained(table.source):
-        for batch, rows in filter(lambda found: len(found[1]), table.batches()):
+        for index, (batch, rows) in enumerate(table.batches()):
             interrupts.check()
-            numbers.append(rows)
-            if not counted and (counted := sum(map(len, numbers)) * len(kinds) > UNCOUNTED):
+            numbers += [rows] if len(rows) else []
+            if not counted and (counted := index > 20 or sum(map(len, numbers)) * len(kinds) > UNCOUNTED):
                 for length in accumulate(table.lengths()):
                     check_size(length, len(kinds), TOO_LARGE)
+            if not len(rows):
+                continue
             columns = {name: batch[table.places[name]] for name in kinds}
             if mark == "auto":
                 mark = _decimal_mark(
@@ -118,10 +120,11 @@ def _texts(name: str, kind: Kind, coded: pa.DictionaryArray, contents: Contents)
 def _decimal_mark(table: Table, columns: list[pa.Array], usual: str) -> str:
     """Stays "auto" while no number has had a mark."""
     cells = pa.concat_arrays([pa.array([], pa.string()), *columns])
-    marked = _matching(cells, r"^\W*\d*[.,]\d[\d.,eE+-]*\W*$")
-    votes = decimal_votes(marked[:: 1 + len(marked) // 20_000])
-    if votes["point"] != votes["comma"]:
-        return max(votes, key=votes.__getitem__)
+    for part in (cells[:: 1 + len(cells) // 10_000], cells):  # a sample settles most files
+        marked = _matching(part, r"^\W*\d*[.,]\d[\d.,eE+-]*\W*$")
+        votes = decimal_votes(marked[:: 1 + len(marked) // 20_000])
+        if votes["point"] != votes["comma"]:
+            return max(votes, key=votes.__getitem__)
     # What is left reads both ways, as 1,234 and 1.234 do. The second is a plain decimal between
     # commas, and elsewhere too unless it stands among whole numbers or between semicolons.
     doubtful = _matching(marked, r"^\W*\d+,\d+\W*$").to_pylist()

@@ -9,7 +9,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -85,14 +85,16 @@ class Dialect:
         # Where names hold single spaces, it takes two to part them.
         spaces, wide = cls(" ", usual.quote, r"\t"), cls("\t", usual.quote, r"\s{2,}|\t")
         for aligned, part in [(spaces, body), *[(wide, body)] * (not delimiter), (spaces, tail)]:
-            marked = [cell for row in aligned.rows(part) for cell in row if delimiter and delimiter in cell]
+            marked = (cell for row in aligned.rows(part) for cell in row if delimiter and delimiter in cell)
             if aligned.fits(part) and all(re.fullmatch(_NUMBER, cell) for cell in marked):
                 return aligned
         return usual
 
     def fits(self, lines: Sequence[str]) -> bool:
-        widths = set(map(len, self.rows(lines)))
-        return len(widths) == 1 and widths.pop() > 1
+        with suppress(csv.Error):  # a long line as one cell
+            widths = set(map(len, self.rows(lines)))
+            return len(widths) == 1 and widths.pop() > 1
+        return False
 
     def rows(self, lines: Iterable[str]) -> Iterator[Row]:
         if self.gap:

@@ -1,5 +1,9 @@
-"""Redraws docs/figures from the real loss classes and the real experiments: `python docs/draw.py`."""
+"""Redraws docs/figures from the real loss classes and the real experiments: `python docs/draw.py`.
 
+Any arguments say where CIFAR-10 is, in place of its download: `data.root=FOLDER`.
+"""
+
+import sys
 import tempfile
 from pathlib import Path
 
@@ -51,8 +55,8 @@ def montage(name, paths, columns):
 
 
 def experiments(scratch):
-    def run(name):
-        losslab.train(f"experiment={name}", f"hydra.run.dir={scratch / name}")
+    def run(name, *arguments):
+        losslab.train(f"experiment={name}", *arguments, f"hydra.run.dir={scratch / name}")
         return scratch / name
 
     for name in ("compare_losses", "sigmoid_mse", "svm_vs_softmax"):
@@ -68,6 +72,7 @@ def experiments(scratch):
     montage(
         "regularization", [folder / f"penalty-{name}_seed-0/figures/weights.png" for name in penalties], 2
     )
+    montage("color_templates", sorted(run("color_templates", *sys.argv[1:]).glob("*/figures/weights.png")), 2)
     folder = run("linear_limits")
     names = [
         f"data-{data}_model-{model}"

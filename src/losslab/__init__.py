@@ -4,8 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from losslab.api import load as load
-    from losslab.api import train as train
+    from losslab.api.comparison import compare as compare
+    from losslab.api.exporting import export as export
+    from losslab.api.loading import load as load
+    from losslab.api.training import train as train
     from losslab.lit.classifiers import Classifier as Classifier
     from losslab.lit.classifiers import LogisticClassifier as LogisticClassifier
     from losslab.lit.classifiers import MLPClassifier as MLPClassifier
@@ -14,10 +16,13 @@ if TYPE_CHECKING:
     from losslab.lit.datamodules import MNISTDataModule as MNISTDataModule
     from losslab.lit.datamodules import TableDataModule as TableDataModule
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
-    "api": ["load", "train"],
+    "api.comparison": ["compare"],
+    "api.exporting": ["export"],
+    "api.loading": ["load"],
+    "api.training": ["train"],
     "lit.classifiers": ["Classifier", "LogisticClassifier", "MLPClassifier", "SoftmaxClassifier"],
     "lit.datamodules": ["FolderDataModule", "MNISTDataModule", "TableDataModule"],
 }

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from difflib import SequenceMatcher
+from importlib import import_module
+from types import ModuleType
 from typing import TypeVar
 
 NEAR = 0.66  # the share of letters that a mistyped word has in common with the right one
@@ -47,6 +49,16 @@ def look_up(table: Mapping[str, T], name: str, what: str) -> T:
 
 def listed(names: Sequence[str], most: int) -> str:
     return ", ".join([*names[:most], *([f"and {len(names) - most:,} more"] if len(names) > most else [])])
+
+
+def optional(package: str, extra: str) -> ModuleType:
+    """A package that only one of losslab's extras installs."""
+    try:
+        return import_module(package)
+    except ModuleNotFoundError as error:
+        raise LosslabError(
+            f"This needs {package}. In losslab's folder, run: pip install '.[{extra}]'"
+        ) from error
 
 
 def explain(error: BaseException) -> str:

@@ -1,5 +1,6 @@
 """Writing files so that a reader, or a crash, finds the old content or the new and nothing between."""
 
+import base64
 import csv
 import io
 import math
@@ -66,6 +67,11 @@ def _patiently(action: Callable[[], T], path: Path) -> T:
 def write(path: Path, content: bytes | str, durable: bool = False) -> None:
     data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
     write_together({path: data}, durable)
+
+
+def as_uri(kind: str, picture: bytes) -> str:
+    """For a page that holds its pictures itself."""
+    return f"data:image/{kind};base64,{base64.b64encode(picture).decode()}"
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -11,7 +11,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-_PLAIN = {"markup": False, "highlight": False, "emoji": False, "soft_wrap": True}
+_PLAIN = {"markup": False, "highlight": False, "emoji": False, "soft_wrap": True, "force_jupyter": False}
 console = Console(**_PLAIN)  # type: ignore[arg-type]
 _errors = Console(stderr=True, **_PLAIN)  # type: ignore[arg-type]
 program = "losslab "  # how the user starts a command

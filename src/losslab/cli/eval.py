@@ -20,7 +20,7 @@ def main(arguments: Sequence[str]) -> int:
     settings = line.settings("run")
     options = settings["data"]
 
-    from losslab.api import load
+    from losslab.api.loading import load
     from losslab.config import build
     from losslab.evaluation.inputs import Reading
     from losslab.evaluation.measures import measure, per_class

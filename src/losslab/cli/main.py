@@ -16,6 +16,8 @@ COMMANDS = {
     "eval": "score a run again and draw its figures",
     "predict": "predict the classes of pictures or a table's rows",
     "report": "rebuild a sweep's comparison",
+    "export": "write a run as an ONNX file",
+    "demo": "serve a page on which to draw a digit for a run",
 }
 
 

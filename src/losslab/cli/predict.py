@@ -24,7 +24,7 @@ def main(arguments: Sequence[str]) -> int:
     if output:
         _check_output(output, to_path(settings["input"]))
 
-    from losslab.api import load
+    from losslab.api.loading import load
     from losslab.data.pictures.files import SHEET
 
     run = load(settings["run"], line.config_dir)

@@ -51,8 +51,9 @@ KEYS = {
     "extend": Key(ANY, "a sweep folder, to which the given seeds or values are added"),
     "run": Key(ANY, "a run folder, a sweep folder (its best run by validation) or a checkpoint"),
     "input": Key(ANY, "a picture, a folder of pictures or a table; for eval, labelled data to score instead"),
-    "output": Key(ANY, "a CSV file for all predictions and probabilities"),
+    "output": Key(ANY, "for predict, a CSV file for all predictions; for export, the ONNX file"),
     "submission": Key(FLAG, "write only the identifier and the predicted label, as competitions ask"),
+    "port": Key(whole(0, 65535), "on 127.0.0.1; 0 takes any that is free"),
     "model.hidden": Key(list_of(whole(1, 16384)), "the widths of the hidden layers"),
     "model.activation": Key(
         one_of("relu", "leaky_relu", "gelu", "silu", "tanh", "sigmoid"), "follows each hidden layer"

@@ -1,11 +1,12 @@
 """A table's columns as features. Training and prediction both go through here."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from losslab.data import EDITION
 
@@ -69,11 +70,34 @@ class Column:
     def width(self) -> int:
         return 1 if self.categories is None else len(self.categories)
 
-    def encode(self, cells: Cells) -> np.ndarray:
-        """[width, rows]"""
-        if isinstance(cells, Texts):
-            return cells.indices_in(self.categories or []) == np.arange(self.width)[:, None]
-        return np.where(np.isnan(cells), 0, (cells.clip(self.low, self.high) - self.mean) / self.std)[None]
+    def raw(self, cells: Cells) -> np.ndarray:
+        """Numbers as they are, and texts as their category's index, or −1."""
+        return cells.indices_in(self.categories or []) if isinstance(cells, Texts) else cells
+
+
+class Encoding(nn.Module):
+    """Raw values [columns, rows] to features [features, rows]. An exported model holds this module too.
+
+    `inputs` are the raw values' columns, which may be more than these, and have more categories.
+    """
+
+    def __init__(self, columns: Sequence[Column], inputs: Sequence[Column]) -> None:
+        super().__init__()
+        places = {column.name: place for place, column in enumerate(inputs)}
+        sources, constants = [], []  # for each feature
+        for c in columns:
+            codes = {name: code for code, name in enumerate(inputs[places[c.name]].categories or [])}
+            own = [math.nan] if c.categories is None else [codes[name] for name in c.categories]
+            sources += [places[c.name]] * len(own)
+            constants += [(code, c.low, c.high, c.mean, c.std) for code in own]
+        self.sources = nn.Buffer(torch.tensor(sources))
+        self.constants = nn.Buffer(torch.tensor(constants, dtype=torch.float64).T[..., None].contiguous())
+
+    def forward(self, raw: Tensor) -> Tensor:
+        code, low, high, mean, std = self.constants.unbind()  # a number's code is NaN
+        x = raw.index_select(0, self.sources)
+        number = torch.where(x.isnan(), 0.0, (x.clamp(low, high) - mean) / std)
+        return torch.where(code.isnan(), number.float(), (x == code).float())
 
 
 def _fences(numbers: np.ndarray) -> tuple[float, float]:
@@ -104,13 +128,16 @@ class Columns:
 
     def encode(self, cells: Mapping[str, Cells], rows: np.ndarray) -> Tensor:
         """[rows, features]"""
-        x = np.empty((len(rows), self.width), np.float32)
-        block = max(1024, 4_000_000 // self.width)  # filling columns is far faster within the cache
+        x, encoding = (
+            torch.empty(len(rows), self.width, dtype=torch.float32),
+            Encoding(self.columns, self.columns),
+        )
+        block = max(256, 500_000 // self.width)  # filling columns is far faster within the cache
         for start in range(0, len(rows), block):
             part = rows[start : start + block]
-            features = [column.encode(cells[column.name][part]) for column in self.columns]
-            x[start : start + block] = np.concatenate(features, dtype=np.float32).T
-        return torch.from_numpy(x)
+            raw = np.array([column.raw(cells[column.name][part]) for column in self.columns], np.float64)
+            x[start : start + block] = encoding(torch.from_numpy(raw)).T
+        return x
 
     def far_out(self, cells: Mapping[str, Cells], rows: np.ndarray) -> list[str]:
         """A note on the cells that clipping changes a great deal. `rows` are their numbers in the source."""

@@ -30,7 +30,7 @@ class Pixels:
         """The part that is done once and not in every step: bytes to bytes."""
         if not self.deskew or not len(pictures):
             return pictures
-        return torch.cat([_deskewed(chunk) for chunk in pictures.split(1000)])
+        return torch.cat([deskewed(chunk) for chunk in pictures.split(1000)])
 
     def features(self, pictures: Tensor) -> Tensor:
         """Prepared pictures with values 0 to 255, as [samples, features]."""
@@ -71,14 +71,16 @@ def channel_statistics(pictures: Tensor) -> tuple[tuple[float, ...], tuple[float
     return tuple(mean.tolist()), tuple(torch.where(std > 0, std, 1.0).tolist())
 
 
-def _deskewed(pictures: Tensor) -> Tensor:
+def deskewed(pictures: Tensor) -> Tensor:
     """Shear each picture until x and y are uncorrelated over its ink, and centre it by mass."""
-    image = pictures.float()
+    image = pictures.double()  # in float32, two runtimes would round some pixels differently
     height, width = image.shape[-2:]
-    y, x = torch.meshgrid(*((2 * torch.arange(n) + 1) / n - 1 for n in (height, width)), indexing="ij")
+    y, x = torch.meshgrid(
+        *((2 * torch.arange(n).double() + 1) / n - 1 for n in (height, width)), indexing="ij"
+    )
     powers = torch.stack([torch.ones_like(x), x, y, x * y, y * y], -1).flatten(0, 1)  # [pixels, 5]
     moments = image.sum(1).flatten(1) @ powers
     mean_x, mean_y, mean_xy, mean_yy = (moments[:, 1:] / moments[:, :1].clamp(min=1)).T[..., None, None]
     slant = (mean_xy - mean_x * mean_y) / (mean_yy - mean_y**2).clamp(min=1e-3)
     grid = torch.stack([x + mean_x + slant * y, y + mean_y], -1)
-    return F.grid_sample(image, grid, align_corners=False).round_().byte()
+    return F.grid_sample(image, grid, align_corners=False).round_().to(pictures.dtype)

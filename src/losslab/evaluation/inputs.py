@@ -61,20 +61,20 @@ def read_inputs(source: Any, spec: ModelSpec, reading: Reading) -> Inputs:
             if not source.exists():
                 raise LosslabError(f"{source} does not exist.")
             if source.is_dir():
-                return _pictures(find_pictures(source), encoder, str(source))
+                return picture_inputs(find_pictures(source), encoder, str(source))
             if source.suffix.lower() == ".npz":
                 archive = Archive.read(source)
                 return read_inputs(archive.x(archive.splits[-1]), spec, reading)
             if SUFFIXES.search(source.name) or (pixels and not _TABLES.search(source.name)):
-                return _pictures([source], encoder, str(source))
+                return picture_inputs([source], encoder, str(source))
         case Image.Image():
-            return _pictures([source], encoder)
+            return picture_inputs([source], encoder)
         case [Image.Image() | os.PathLike() | str(), *_] if pixels:
-            return _pictures([s if isinstance(s, Image.Image) else Path(s) for s in source], encoder)
+            return picture_inputs([s if isinstance(s, Image.Image) else Path(s) for s in source], encoder)
         case _ if not (isinstance(source, dict) or hasattr(source, "columns")):
             array = source.detach().cpu().numpy() if isinstance(source, Tensor) else source
             if isinstance(encoder, Pixels):
-                return _pictures(_array_pictures(np.asarray(array), encoder), encoder)
+                return picture_inputs(_array_pictures(np.asarray(array), encoder), encoder)
             rows = np.asarray(array, None if isinstance(array, np.ndarray) else object)  # keeps mixed types
             rows = rows.reshape(len(rows), -1) if rows.ndim > 2 else np.atleast_2d(rows)
             source = {str(i): column for i, column in enumerate(rows.T)}
@@ -84,7 +84,9 @@ def read_inputs(source: Any, spec: ModelSpec, reading: Reading) -> Inputs:
     return read_rows(source, spec, reading)[0]
 
 
-def _pictures(sources: Sequence[Path | Image.Image], encoder: Encoder, origin: str = "The input") -> Inputs:
+def picture_inputs(
+    sources: Sequence[Path | Image.Image], encoder: Encoder, origin: str = "The input"
+) -> Inputs:
     if not isinstance(encoder, Pixels):
         raise LosslabError(
             f"This run was trained on a table, so it takes a table. {origin} is a picture or a folder."

@@ -88,10 +88,12 @@ def classify_together(models: Sequence[Model], inputs: Iterable[Tensor]) -> tupl
     if len(models) == 1:
         return log_p, predictions
     log_p = reduce(np.logaddexp, (other for other, _ in found), log_p) - math.log(len(models))
+    return log_p, decided(torch.from_numpy(log_p).T, log_p, common_threshold(models))
+
+
+def common_threshold(models: Sequence[Model]) -> float | None:
     thresholds = [model.threshold for model in models if model.threshold is not None]
-    return log_p, decided(
-        torch.from_numpy(log_p).T, log_p, statistics.fmean(thresholds) if thresholds else None
-    )
+    return statistics.fmean(thresholds) if thresholds else None
 
 
 def log_probabilities(scores: np.ndarray, link: str) -> np.ndarray:

@@ -6,12 +6,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 
 from losslab import files
 from losslab.data.columns import Columns
+from losslab.errors import optional
 from losslab.evaluation.inputs import PREVIEW_SIDE, Inputs
 from losslab.evaluation.model import Model, classify_together, for_each
 from losslab.runs.checkpoints import ModelSpec
@@ -69,14 +71,41 @@ class Predictions:
     def __len__(self) -> int:
         return len(self.input)
 
+    @property
+    def _header(self) -> list[str]:
+        return [
+            "input",
+            "prediction",
+            "confidence",
+            *(f"p_{name}" for name in self.classes),
+            *self.identifier,
+        ]
+
+    def to_frame(self) -> Any:
+        """A pandas data frame with the CSV file's columns."""
+        columns = [
+            self.input,
+            self.prediction,
+            self.confidence,
+            *self.probabilities.T,
+            *self.identifier.values(),
+        ]
+        return (
+            optional("pandas", "notebook").DataFrame(dict(enumerate(columns))).set_axis(self._header, axis=1)
+        )
+
+    def picture_seen(self, place: int) -> Image.Image:
+        """What the model saw of one input; of a number, its digits side by side."""
+        parts = self.seen.x[list(self.seen.parts.get(place) or [place])]
+        return Image.fromarray(np.hstack(list(parts.permute(0, 2, 3, 1).squeeze(3).numpy())))
+
     def write_csv(self, path: str | Path) -> None:
-        header = ["input", "prediction", "confidence", *(f"p_{name}" for name in self.classes)]
         numbers = _lines(np.vstack([self.confidence, self.probabilities.T]).round(6))
         for cells in self.identifier.values():
             numbers = [f"{line},{files.csv_line([cell])}" for line, cell in zip(numbers, cells, strict=True)]
         rows = zip(self.input, self.prediction, numbers, strict=True)
         lines = [f"{files.csv_line(texts)},{rest}" for *texts, rest in rows]
-        files.write(Path(path), "\r\n".join([files.csv_line([*header, *self.identifier]), *lines, ""]))
+        files.write(Path(path), "\r\n".join([files.csv_line(self._header), *lines, ""]))
 
     def write_submission(self, path: str | Path) -> None:
         """The identifier and the label alone."""
@@ -91,11 +120,11 @@ class Predictions:
         draw = ImageDraw.Draw(sheet)
         for i, preview in enumerate(previews):
             left, top = i % columns * width + 8, i // columns * height + 6
-            parts = self.seen.x[list(self.seen.parts.get(i) or [i])]
-            seen = Image.fromarray(np.hstack(list(parts.permute(0, 2, 3, 1).squeeze(3).numpy())))
-            size = side, max(1, side // len(parts))
+            seen = self.picture_seen(i)
             sheet.paste(preview, (left, top))
-            sheet.paste(seen.resize(size, Image.Resampling.NEAREST), (left + side + 4, top))
+            sheet.paste(
+                ImageOps.contain(seen, (side, side), Image.Resampling.NEAREST), (left + side + 4, top)
+            )
             sure = "" if math.isnan(self.confidence[i]) else f"  {self.confidence[i]:.0%}"
             name = Path(str(self.input[i])).name[-26:].encode(errors="replace").decode()
             caption = f"{self.prediction[i][:20]}{sure}\n{i + 1}. {name}"

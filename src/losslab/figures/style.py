@@ -46,10 +46,18 @@ def styled() -> Iterator[None]:
         yield
 
 
+class Chart(Figure):
+    """A figure that a notebook shows without pyplot."""
+
+    def _repr_png_(self) -> bytes:
+        with styled():
+            return render(self)
+
+
 def canvas(width: float, height: float, columns: int = 1, **margins: float) -> tuple[Figure, Any]:
     """A figure and its axes. Margins are in inches, and fixed: a layout engine doubles the drawing time."""
     inches = {"left": 0.7, "right": 0.15, "bottom": 0.5, "top": 0.35} | margins
-    figure = Figure(figsize=(width, height), dpi=110)
+    figure = Chart(figsize=(width, height), dpi=110)
     figure.subplots_adjust(
         inches["left"] / width,
         inches["bottom"] / height,

@@ -1,6 +1,7 @@
 """Figures that set a sweep's settings side by side."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,16 @@ from losslab.studies.study import Study
 from losslab.studies.trials import Trial, split_of
 
 NOISE = "data.label_noise"
+PANELS_DRAWN = 12
+
+
+def of_study(study: Study) -> Iterator[tuple[Panel | None, str, Figure]]:
+    """All figures, each with its panel, if it has one, and a name."""
+    for number, panel in enumerate(study.panels[:PANELS_DRAWN], 1):
+        for name, figure in draw(panel, study.roles.tuned):
+            yield panel, name + f"-{number}" * (len(study.panels) > 1), figure
+    for number, figure in enumerate(islice(against_noise(study), PANELS_DRAWN), 1):
+        yield None, "noise" + f"-{number}" * (number > 1), figure
 
 
 def draw(panel: Panel, tuned: Sequence[str]) -> Iterator[tuple[str, Figure]]:

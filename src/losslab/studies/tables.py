@@ -35,10 +35,16 @@ RECALLS_SHOWN = 10
 Table = tuple[list[str], list[list[str]]]
 
 
+def run_rows(study: Study) -> list[dict[str, Any]]:
+    return [_run_row(study, run) for run in study.runs]
+
+
+def summary_rows(study: Study) -> list[dict[str, Any]]:
+    return [_summary_row(study, panel, setting) for panel in study.panels for setting in panel.settings]
+
+
 def write(study: Study) -> None:
-    runs = [_run_row(study, run) for run in study.runs]
-    summary = [_summary_row(study, panel, setting) for panel in study.panels for setting in panel.settings]
-    for name, rows in (("runs.csv", runs), ("summary.csv", summary)):
+    for name, rows in (("runs.csv", run_rows(study)), ("summary.csv", summary_rows(study))):
         header = list(dict.fromkeys(key for row in rows for key in row))
         files.write_csv(study.folder / name, header, ([row.get(key) for key in header] for row in rows))
 

@@ -14,6 +14,13 @@ CAVEATS = 16  # about single settings or folders
 _RATE_SENSITIVE = {"loss", "model", "model.link", "optimizer"}
 
 
+def verdicts(study: Study) -> list[tuple[str, list[str]]]:
+    """Each under its title: those over many data sets, and those of the panels that these do not cover."""
+    summed_up = study.summed_up
+    found = [(overview.title, overall(overview)) for overview in study.overviews if overview.ranked]
+    return found + [(panel.title, verdict(panel)) for panel in study.panels if panel not in summed_up]
+
+
 def verdict(panel: Panel) -> list[str]:
     """A headline, then a sentence for each rival of the leading setting."""
     leader, metric = panel.settings[0], METRICS[panel.metric]

@@ -4,6 +4,7 @@ import os
 import re
 import warnings
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
@@ -40,10 +41,11 @@ def _raise(error: OSError) -> None:
     raise error
 
 
-def open_picture(path: Path, longest: int, white: float | None = None) -> Image.Image:
+def open_picture(source: Path | IO[bytes], longest: int, white: float | None = None) -> Image.Image:
     """Upright, in 8 bits, and shrunk to under twice `longest` pixels a side."""
+    path = source if isinstance(source, Path) else "The file"
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path) as file:
+        with warnings.catch_warnings(action="ignore"), Image.open(source) as file:
             if file.format == "EPS":  # Pillow would run Ghostscript on it
                 raise UnidentifiedImageError
             width, height = (longest * side // max(file.size) or 1 for side in file.size)

@@ -1,6 +1,7 @@
 """A user's picture in the shape that a model takes. Training and prediction both go through here."""
 
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 from PIL import Image
@@ -10,7 +11,7 @@ from losslab.data.pictures.files import opaque, open_picture, plain
 from losslab.data.pixels import Pixels
 
 
-def opened(source: Path | Image.Image, encoder: Pixels) -> Image.Image:
+def opened(source: Path | IO[bytes] | Image.Image, encoder: Pixels) -> Image.Image:
     if isinstance(source, Image.Image):
         return plain(source, encoder.white)
     return open_picture(source, WORKING_SIZE if encoder.digits else 4 * max(encoder.shape[1:]), encoder.white)

@@ -67,14 +67,24 @@ def check_width(source: str, columns: int) -> None:
 
 
 def from_frame(frame: Any, edition: int = EDITION, source: str = "the data frame") -> Table:
+    table = as_arrow(frame)
+    return from_arrow(source, table.schema, table.to_batches, len(table), edition)
+
+
+def as_arrow(frame: Any) -> pa.Table:
     """pandas, Polars, Arrow, or a dictionary of columns or of one row's values."""
     if isinstance(frame, dict) and all(value is None or np.isscalar(value) for value in frame.values()):
         frame = {name: [value] for name, value in frame.items()}
+    if (
+        hasattr(frame, "select_dtypes") and frame.columns.is_unique
+    ):  # pandas' columns may mix numbers and text
+        frame = frame.astype(
+            {name: "string" for name, kind in frame.dtypes.items() if kind == np.dtype(object)}
+        )
     try:
-        table = pa.table(frame)
+        return pa.table(frame)
     except (pa.ArrowException, ValueError, TypeError) as error:
         raise LosslabError(f"The data frame cannot be read: {error}") from error
-    return from_arrow(source, table.schema, table.to_batches, len(table), edition)
 
 
 def from_arrow(source: str, schema: pa.Schema, read: Callable[[], Any], rows: int, edition: int) -> Table:

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from torch import nn
 
@@ -13,6 +14,9 @@ from losslab.evaluation.model import Model
 from losslab.evaluation.predictions import Predictions
 from losslab.runs.job import Config
 from losslab.runs.result import Record, Result
+
+if TYPE_CHECKING:
+    from losslab.api.comparison import Comparison
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,7 @@ class Run:
     model: Model = field(repr=False)
     refusal: str | None = field(default=None, repr=False)  # why it must not be used to predict
     others: Sequence[Model] = field(default=(), repr=False)  # of a sweep's other folds, which predict with it
+    sweep: Path | None = field(default=None, repr=False)  # the folder of the sweep that it stands for
 
     @property
     def models(self) -> list[Model]:
@@ -55,8 +60,23 @@ class Run:
 
     @property
     def module(self) -> nn.Module:
-        """The plain head, in eval mode: preprocessed features [batch, features] to scores."""
+        """The plain head, in eval mode: preprocessed features [batch, features] to scores. It lacks the
+        preprocessing, which `losslab.export` includes."""
         return self.model.head
+
+    @cached_property
+    def comparison(self) -> "Comparison":
+        """Of the sweep that the run stands for."""
+        from losslab.api.comparison import compare
+
+        if not self.sweep:
+            raise LosslabError('One run has no comparison. Train a sweep, as with "-m", "loss=ce,hinge".')
+        return compare(self.sweep)
+
+    def _repr_html_(self) -> str:
+        from losslab.api import display
+
+        return display.of_run(self)
 
     def require_usable(self) -> None:
         if self.refusal:

@@ -1,41 +1,23 @@
-"""The Python API. The commands call the same code."""
+"""Opening stored runs."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from losslab import interrupts
+from losslab.api.run import Run
 from losslab.errors import LosslabError
 from losslab.evaluation.model import Model
-from losslab.evaluation.run import Run
 from losslab.models.heads import HEADS
 from losslab.runs.checkpoints import Checkpoint
 from losslab.runs.folders import BEST, SweepPlan, is_run
 from losslab.runs.result import Result
 
+if TYPE_CHECKING:
+    from losslab.studies.settings import Setting
+
 AnyPath = str | os.PathLike[str]
-
-
-def train(*arguments: str, config_dir: AnyPath | None = None) -> Run:
-    """Takes the arguments of `losslab train`. For a sweep, returns its best run by validation. If it has
-    none, the run that comes back shows where the sweep is, and refuses to predict."""
-    from losslab.config import build
-    from losslab.config.arguments import CommandLine
-    from losslab.config.hydra_internals import hydra_state_kept
-    from losslab.sweeps.requests import dispatch
-
-    if not all(isinstance(argument, str) for argument in arguments):
-        raise LosslabError('Give each argument as its own string, as in train("model=mlp", "loss=ce").')
-    flags = ["--config-dir", os.fspath(config_dir)] if config_dir else []
-    try:
-        with hydra_state_kept():
-            line = CommandLine.read("train", [*arguments, *flags])
-            folder = dispatch(line)
-    except interrupts.Interrupted:
-        raise KeyboardInterrupt from None
-    finally:
-        build.forget_data()
-    return load(folder, line.config_dir) if is_run(folder) else _of_sweep(folder, line.config_dir)
 
 
 def load(path: AnyPath, config_dir: AnyPath | None = None) -> Run:
@@ -50,23 +32,29 @@ def load(path: AnyPath, config_dir: AnyPath | None = None) -> Run:
         if not path.exists():
             raise LosslabError(f"{result.job.folder} has no checkpoint; its status is {result.status}.")
     else:
-        run = _of_sweep(path, config_dir)
+        run = of_sweep(path, config_dir)
         run.require_usable()
         return run
     model = _model(Checkpoint.read(path), path, config_dir)
     diverged = result and result.status == "diverged"
-    return Run(
-        path, result, model, f"{path.parents[1]} diverged, so it has no model to use." if diverged else None
-    )
+    refusal = f"{path.parents[1]} diverged, so it has no model to use." if diverged else None
+    return Run(path, result, model, refusal)
 
 
-def _of_sweep(sweep: Path, config_dir: AnyPath | None) -> Run:
-    """If it has no best run, its first, with a refusal that says why."""
-    from losslab.runs.damage import checked_result, intact
-    from losslab.studies.settings import NoBestRun, Roles, best_runs, settings_of
+def of_sweep(sweep: Path, config_dir: AnyPath | None) -> Run:
+    from losslab.runs.damage import checked_result
+    from losslab.studies.settings import Roles, settings_of
 
     results = [checked_result(job) for job in SweepPlan.read(sweep).jobs]
     settings = settings_of(results, Roles.of(results, results[0].job.config["compare"]))
+    return replace(best_of(settings, sweep, config_dir), sweep=sweep)
+
+
+def best_of(settings: Sequence["Setting"], sweep: Path, config_dir: AnyPath | None) -> Run:
+    """If they have no best run, their first, with a refusal that says why."""
+    from losslab.runs.damage import intact
+    from losslab.studies.settings import NoBestRun, best_runs
+
     try:
         splits = [[run.job.folder for run in runs] for runs in best_runs(settings)]
     except NoBestRun as reason:

@@ -45,6 +45,17 @@ def test_pictures_keep_their_pixels(x):
     assert [data.classes[y] for y in data.test.y] == [["red", "green", "blue"][y] for y in Y[data.test.rows]]
 
 
+def test_each_split_of_pictures_has_its_own_scale():
+    data = load(x_train=PICTURES[:40] / 255, y_train=Y[:40], x_test=PICTURES[40:], y_test=Y[40:])
+    assert np.array_equal(data.train.x.permute(0, 2, 3, 1), PICTURES[data.train.rows])
+
+
+def test_an_array_of_another_width_is_refused(train):
+    run = train(X[:, :3], Y, "trainer.max_epochs=1")
+    with pytest.raises(LosslabError, match="4 columns, and training had 3"):
+        run.predict(X)
+
+
 def test_numbered_classes_keep_their_order():
     data = load(X=PICTURES[..., 0], y=np.array([10, 2, 9])[Y])
     assert (
@@ -92,6 +103,8 @@ class Planted:
     [
         ({"X": X, "y": np.array([Planted()] * 60)}, "y holds Python objects"),
         ({"a": X, "b": Y}, "It has a, b"),
+        ({"arr_0": X, "arr_1": Y, "arr_2": X, "arr_3": Y}, "needs the arrays"),
+        ({"X": PICTURES, "y": np.where(Y, Y, np.nan)}, "the label 'nan'"),
         ({"X": X}, "no labels"),
         ({"X": X, "y": Y[:50]}, "60 samples need one label each"),
         ({"X": X, "y": X[:, 0]}, "number of classes"),

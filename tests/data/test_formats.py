@@ -17,7 +17,7 @@ import losslab
 from commands import call, rows
 from losslab.data import dataset
 from losslab.data.splits import Splitter
-from losslab.data.tables import formats, reading, source
+from losslab.data.tables import formats, reading, source, workbooks
 from losslab.errors import LosslabError, suggest
 from samples import HEADER, animals, assert_same, save
 
@@ -90,6 +90,7 @@ FILES = {
     "aligned": lambda: written("a.txt", lines("{:>8} {:>9}  {:<12} {:<7} {}")),
     "aligned by spaces and a tab": lambda: written("a.data", lines('{:<8} {}\t"{}" {} {}', CLEAN[1:])),
     "uneven tabs": lambda: written("a.txt", lines('{}\t{}\t"{}"\t{}\t{}').replace("\temu", "\t\temu")),
+    "NumPy's header": lambda: written("a.txt", "# By Ann\n# " + lines('{} {} "{}" {} {}')),
     "single quotes": lambda: written("a.csv", lines("'{}','{}','{}','{}','{}'")),
     "single quotes where needed": lambda: written("a.csv", lines("{}, {}, '{}', {}, {}")),
     "R's row numbers": lambda: written(
@@ -128,6 +129,54 @@ def test_a_run_predicts_on_any_format(train):
         np.testing.assert_array_equal(np.delete(found, 8, 0) if len(found) > 90 else found, expected)
 
 
+@pytest.mark.parametrize("delimiter", ",\t")
+@pytest.mark.parametrize("cell", ["rock 'n' roll", "'n'", "Model 3  2020"])
+def test_apostrophes_and_spaces_within_cells_are_letters(cell, delimiter):
+    texts = [cell, "'til dawn", "jazz, cool", 'a 12" single', "the Smiths'"] * 8
+    data = load(
+        save("a.csv", [["x", "y"], *([i % 7, text] for i, text in enumerate(texts))], delimiter=delimiter)
+    )
+    assert (
+        set(data.classes) == {"n" if text == "'n'" else text for text in texts}
+        and sum(data.class_totals) == 40
+    )
+
+
+def test_one_column_of_texts_is_not_parted_at_spaces(train):
+    run = train(
+        pd.DataFrame({"home city": ["New York", "San Jose"] * 20, "y": ["east", "west"] * 20}),
+        "model=softmax",
+    )
+    for header in ("", "Home City\n", '"home city"\n'):
+        assert run.predict(written("a.csv", f"{header}New York\nSan Jose\nNew York\n")).prediction == [
+            "east",
+            "west",
+            "east",
+        ]
+
+
+def test_a_workbooks_numbers_stay_numbers_and_its_merged_cells_fill_their_rows():
+    book = openpyxl.Workbook()
+    for row in [
+        ["a", "b", "c", "y"],
+        *([5.065 + i % 2, f"{i % 3},2", f"1.00{i % 2}", "pq"[i // 20]] for i in range(40)),
+    ]:
+        book.active.append([None, *row])
+    book.active.merge_cells("E2:E21")
+    book.save("a.xlsx")
+    data = load("a.xlsx")
+    assert [column.mean for column in data.encoder.columns] == pytest.approx([5.5, 1.2, 1000.5], abs=0.4)
+    assert data.class_totals.tolist() == [20, 20]
+
+
+@pytest.mark.parametrize("table", [[list("ABCDE"), *CLEAN], [*CLEAN, ["Source: a survey", "", "", "", ""]]])
+def test_a_second_header_or_a_footer_is_not_blamed_on_its_columns(table):
+    with pytest.raises(
+        LosslabError, match=r"If row \d+ is a second header, the units or a note, remove it.$"
+    ):
+        load(save("a.csv", table))
+
+
 def test_a_sheet_is_chosen_by_name_or_index_and_remembered(train):
     workbook(Notes=[["Read", "me"]], **{"2024, all": TYPED})
     with pytest.raises(LosslabError, match=r"sheet 'Notes' \(data.sheet chooses among Notes, 2024, all\)"):
@@ -142,15 +191,21 @@ def test_a_sheet_is_chosen_by_name_or_index_and_remembered(train):
 
 def test_arff_declares_codes_to_be_categories_and_escapes_quotes():
     head = "@relation r\n@attribute code {1,2,3}\n@attribute n numeric\n@attribute y {a,b}\n@data\n"
-    data = load(written("a.arff", head + "1,1,'it\\'s, 5%'\n2,?,b\n3,2,b\n" * 10))
+    data = load(written("a.arff", head + "1,1,'it\\'s, 5%'\n2,?,\"b\"\n3,2,b % it's b\n" * 10))
     assert [column.categories for column in data.encoder.columns] == [["1", "2", "3"], None]
     assert data.classes == ["b", "it's, 5%"]
 
 
 def test_json_lines_may_leave_keys_out():
-    records = [{"x": i % 7 or "NA", "y": i % 2} | ({"late": i % 3} if i > 300 else {}) for i in range(400)]
+    records = [
+        {"x": i % 7 or "NA", "y": i % 2} | ({"late": i % 3 > 0 or [i % 2]} if i > 300 else {})
+        for i in range(400)
+    ]
     data = load(written("a.jsonl", "\n".join(map(json.dumps, [{"y": 0}, *records]))))
-    assert [(c.name, c.categories) for c in data.encoder.columns] == [("late", None), ("x", None)]
+    assert [(c.name, c.categories) for c in data.encoder.columns] == [
+        ("late", ['["0"]', '["1"]', "true"]),
+        ("x", None),
+    ]
     assert data.encoder.label == "y"
 
 
@@ -162,6 +217,7 @@ def test_json_lines_may_leave_keys_out():
         ["2", "4", "more"],
         ["0", "1", "2", "3+", ""],
         ["0", "1", "2-3"],
+        ["1 - Never", "2", "3", "4 - Always"],
         ["36 months", "60 months"],
     ],
 )
@@ -183,6 +239,16 @@ def test_a_stray_text_among_few_numbers_still_stops(stray):
             load(path)
 
 
+@pytest.mark.parametrize("strays", [["under review"] * 3, ["Moreno"] * 3, [">5"] * 3 + ["#DIV/0!"]])
+def test_neither_repeats_nor_bands_excuse_a_stray_text(strays):
+    with pytest.raises(LosslabError, match="is not a number"):
+        load(
+            save(
+                "a.csv", [["stars", "y"], *([cell, i % 2] for i, cell in enumerate([1, 2, 3] * 30 + strays))]
+            )
+        )
+
+
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
@@ -197,6 +263,9 @@ def test_a_stray_text_among_few_numbers_still_stops(stray):
         ("a.json", '[\n  {"a": 1}]', "JSON, and not JSON Lines"),
         ("a.json", pd.DataFrame(TYPED).to_json(), "JSON, and not JSON Lines"),
         ("a.json", pd.DataFrame(TYPED).to_json(indent=2), "JSON, and not JSON Lines"),
+        ("a.json", pd.DataFrame(TYPED * 30).to_json(), "JSON, and not JSON Lines"),
+        ("a.txt", 'x y\n1 a\n2 "b\n3 a\n4 b"\n' + "5 a\n" * 9, "a quote opens"),
+        ("a.csv", "id,x,y\n" + "".join(f"{i},1.5,3,{i % 2}\n" for i in range(30)), "has 3 fields"),
         ("a.jsonl", JSON_LINES + '{"length": 1', "row 91"),
         ("a.txt", "+1 1:0.5 3:1 \n-1 2:4\n", "LIBSVM"),
         ("a.arff", ARFF + "{0 1.5, 4 cat}\n", "sparse ARFF"),
@@ -245,7 +314,7 @@ def test_small_files_that_unpack_to_too_much_are_refused(monkeypatch):
     book.save("a.xlsx")
     with pytest.raises(LosslabError, match="limit"):
         load("a.xlsx")
-    monkeypatch.setattr(formats, "MAX_WORKBOOK", 1000)
+    monkeypatch.setattr(workbooks, "MAX_BYTES", 1000)
     with pytest.raises(LosslabError, match="unpacks to"):
         load(workbook(Data=TYPED))
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
+from losslab import FolderDataModule
 from losslab.data.pictures import folder
 from losslab.data.pictures.preprocessing import model_input, opened
 from losslab.data.pixels import Pixels
@@ -197,3 +198,16 @@ def test_deep_pictures_share_one_scale_in_training_and_prediction(train):
     found = run.predict(["set/dim/0.png", Image.open("set/bright/0.png")])
     assert found.seen.x[:, 0, 0, 0].tolist() == [round(255 * level / 4095) for level in (200, 3000)]
     assert found.prediction == ["dim", "bright"]
+
+
+@pytest.mark.parametrize(
+    ("train", "test"), [("seg_train/seg_train", "seg_test/seg_test"), ("TrainImages", "TestImages")]
+)
+def test_wrapped_and_joined_split_folders_are_splits_and_a_hot_pixel_sets_no_scale(train, test):
+    for i in range(30):
+        (folder := Path("set", test if i < 6 else train, "ab"[i % 2])).mkdir(parents=True, exist_ok=True)
+        pixels = np.full((8, 8), 90 + i, np.uint16)
+        pixels[0, 0] = 65535
+        Image.fromarray(pixels).save(folder / f"{i}.png")
+    data = FolderDataModule("set").data
+    assert (data.classes, len(data.test), data.encoder.white) == (["a", "b"], 6, 127)

@@ -32,21 +32,25 @@ def load(
     if "train" not in splits or len({archive.x(name).shape[1:] for name in splits}) > 1:
         shapes = ", ".join(f"{name} {archive.x(name).shape}" for name in splits)
         raise LosslabError(f"{path} needs training samples, and one shape in all splits. It has {shapes}.")
-    x, labels = (np.concatenate(list(map(read, splits))) for read in (archive.x, archive.labels))
+    labels = np.concatenate([archive.labels(name) for name in splits])
     given = np.repeat(splits, [len(archive.x(name)) for name in splits])
     notes = [f"Splits: the file's own {' and '.join(splits)} samples."] * (len(splits) > 1)
     classes = natural_order(np.unique(labels[given == "train"]).tolist())
     if new := natural_order(set(np.unique(labels).tolist()) - set(classes)):
         raise LosslabError(f"{path} has classes that its training samples lack: {listed(new, 10)}.")
 
-    if (pictures := as_pictures(x)) is not None:
+    # Each split by itself, since one may have been divided by 255 and another not.
+    if len(parts := [p for name in splits if (p := as_pictures(archive.x(name))) is not None]) == len(splits):
+        pictures = torch.cat(parts)
+        if blanks := {"", "nan"} & set(classes):
+            raise LosslabError(f"{path}: some pictures have the label '{blanks.pop()}'. Leave those out.")
         check_classes(len(classes), len(archive.x("train")), f"the labels of {path}", "Save classes as y.")
         if group is not None or drop or keep or categorical:
             raise LosslabError(f"{path} holds pictures, which have no columns to name.")
         y = torch.from_numpy(np.argsort(classes)[np.unique(labels, return_inverse=True)[1]])
         encoder = Pixels(tuple(pictures.shape[1:]))  # type: ignore[arg-type]
         return from_pictures(split, pictures, y, given, classes, encoder, notes)
-    if x.ndim > 2:
+    if (x := np.concatenate([archive.x(name) for name in splits])).ndim > 2:
         notes.append(f"Samples of shape {x.shape[1:]} are read as rows: they are no pictures of 0 to 255.")
     roles = ColumnRoles("label", group, drop, categorical, keep)
     data = from_table(split, as_table(path, x, labels), file_checksum(Path(path)), roles, given=given)

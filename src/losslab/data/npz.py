@@ -12,7 +12,7 @@ import numpy as np
 from losslab.data.dataset import check_size
 from losslab.errors import LosslabError, Unlabelled, listed
 
-_SPLIT = re.compile(r"_?(train|test|val)(?:ing|id|idation)?_?")
+_SPLIT = re.compile(r"_?(train|test|val|dev)(?:ing|id|idation)?_?")
 _ROLES = dict.fromkeys(["x", "data", "images", "features", "arr_0"], "x")
 _ROLES |= dict.fromkeys(["y", "label", "labels", "target", "targets", "arr_1"], "y")
 _ROLES |= dict.fromkeys(["classes", "class_names", "target_names"], "names")
@@ -33,7 +33,7 @@ class Archive:
         try:
             with np.load(path, allow_pickle=False) as archive:
                 names = {_key(name): name for name in archive.files if _key(name)[1]}
-                if not any(role == "x" for _, role in names):
+                if "arr_2" in archive.files or not any(role == "x" for _, role in names):
                     raise LosslabError(
                         f"{path} needs the arrays X and y, or x_train, y_train, x_test and y_test. "
                         f"It has {listed(archive.files, 10) or 'none'}."
@@ -73,7 +73,7 @@ class Archive:
 def _key(name: str) -> tuple[str, str]:
     """x_test, X_test and test_images are all ("test", "x")."""
     split = _SPLIT.search(name.lower())
-    return split[1] if split else "train", _ROLES.get(_SPLIT.sub("", name.lower()), "")
+    return split[1].replace("dev", "val") if split else "train", _ROLES.get(_SPLIT.sub("", name.lower()), "")
 
 
 def _check_headers(path: Path, archive: zipfile.ZipFile, names: dict[tuple[str, str], str]) -> None:

@@ -64,7 +64,8 @@ def read_inputs(source: Any, spec: ModelSpec, reading: Reading) -> Inputs:
                 return picture_inputs(find_pictures(source), encoder, str(source))
             if source.suffix.lower() == ".npz":
                 archive = Archive.read(source)
-                return read_inputs(archive.x(archive.splits[-1]), spec, reading)
+                x = archive.x(archive.splits[-1])
+                return read_inputs(x[..., None] if x.ndim == 3 else x, spec, reading)  # always a batch
             if SUFFIXES.search(source.name) or (pixels and not _TABLES.search(source.name)):
                 return picture_inputs([source], encoder, str(source))
         case Image.Image():

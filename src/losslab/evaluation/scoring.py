@@ -55,12 +55,12 @@ def with_own_test(data: Dataset, path: Path) -> Dataset:
 def labelled(path: Path, spec: ModelSpec, reading: Reading) -> Split:
     """A labelled table, archive or picture folder, as the model's input."""
     from losslab.data.arrays import as_pictures, as_table
-    from losslab.data.pictures.folder import labelled_pictures, read_pictures
+    from losslab.data.pictures.folder import labelled_pictures, read_pictures, split_folders
     from losslab.evaluation.table_inputs import read_rows
 
     encoder, source = spec.encoder, cast(Any, path)
     if isinstance(encoder, Pixels) and path.is_dir():
-        paths, labels = labelled_pictures(path)
+        paths, labels = labelled_pictures(split_folders(path, []).get("test", path))
         return _split(_indices(path, labels, spec.classes), read_pictures(paths, encoder)[0])
     if isinstance(encoder, Pixels) and SUFFIXES.search(path.name):
         raise Unlabelled(f"{path} is one picture, without a label to score by.")

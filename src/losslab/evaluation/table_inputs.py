@@ -1,5 +1,6 @@
 """A new table's rows as a trained model's input."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,9 +13,9 @@ from torch import Tensor
 from losslab.data.columns import Columns, Texts
 from losslab.data.pixels import Pixels, as_bytes
 from losslab.data.tables.advice import refusal
-from losslab.data.tables.cells import category
+from losslab.data.tables.cells import IDENTIFIER, category
 from losslab.data.tables.formats import TableFile
-from losslab.data.tables.leaks import IDENTIFIER, ones_of
+from losslab.data.tables.leaks import ones_of
 from losslab.data.tables.reading import Contents, Kind, read_columns
 from losslab.data.tables.table import Table, from_frame
 from losslab.errors import LosslabError, Unlabelled, listed
@@ -66,7 +67,14 @@ def read_rows(
     inputs = Inputs(list(range(1, len(x) + 1)), x, notes=notes)
     if labelled:
         return inputs, _labels(table, contents, labels, classes)
-    return replace(inputs, identifier=_identifier(contents, list(extra))), torch.empty(0)
+    identifier = _identifier(contents, list(extra))
+    if (
+        not identifier
+        and (first := table.names[0]) in kinds
+        and re.search(r"(?i)(^|[\W_])id([\W_]|$)", first)
+    ):
+        identifier = _identifier(read_columns(table, {first: "verbatim"}, "point"), [first])  # a feature too
+    return replace(inputs, identifier=identifier), torch.empty(0)
 
 
 def _candidates(table: Table, spare: list[str]) -> list[str]:
@@ -98,6 +106,10 @@ def _matched(table: Table, encoder: Columns, labels: list[str]) -> tuple[Table, 
     """The table with training's column names: by name, or by place if either of the two has none."""
     needed, layout = [column.name for column in encoder.columns], encoder.layout
     orders = [layout, [name for name in layout if name not in labels], needed]
+    names = [name for name in table.names if name not in labels]
+    by_index = layout[-1:] == ["label"] and _numbered(layout[:-1]) and _numbered(names)  # as arrays are
+    if by_index and table.header and len(names) not in (len(layout) - 1, len(needed)):
+        raise LosslabError(f"{table.source} has {len(names)} columns, and training had {len(layout) - 1}.")
     order = next((order for order in orders if len(order) == len(table.names)), None)
     if order and (_numbered(table.names) or (_numbered(layout) and not set(needed) <= set(table.names))):
         table = replace(table, names=order)

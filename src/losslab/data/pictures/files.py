@@ -14,7 +14,7 @@ from losslab.errors import LosslabError
 # HEIC and SVG are listed so that they are reported as unreadable, and not passed over.
 SUFFIXES = re.compile(r"(?i)\.(a?png|jpe?g?|jfif|gif|bmp|tiff?|webp|avif|p[bgpn]m|ico|tga|jp2|hei[cf]|svg)$")
 SHEET = ".contact-sheet.png"  # losslab's own output
-PEAK = "losslab.peak"  # the key of a deep picture's largest value, in Pillow's `info`
+PEAK = "losslab.peak"  # the key of a deep picture's bright end, in Pillow's `info`
 
 
 def find_pictures(folder: Path) -> list[Path]:
@@ -67,7 +67,9 @@ def plain(picture: Image.Image, white: float | None = None) -> Image.Image:
         peak = float(values.max())
         white = white or next((top for top in (1, 255, 4095, 65535) if peak <= top), peak)
         picture = Image.fromarray((values.clip(0, white) * (255 / white)).round().astype(np.uint8))
-        picture.info[PEAK] = max(0.0, peak)
+        picture.info[PEAK] = max(
+            0.0, float(np.quantile(values, 0.999, method="lower")) or peak
+        )  # a hot pixel aside
     if picture.has_transparency_data:
         return picture.convert("RGBA")
     return picture if picture.mode in ("L", "RGB") else picture.convert("RGB")

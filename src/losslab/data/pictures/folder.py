@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import os
 import re
 import unicodedata
 from dataclasses import replace
@@ -20,7 +21,9 @@ from losslab.data.pixels import Pixels, channel_statistics
 from losslab.data.splits import Splitter
 from losslab.errors import LosslabError, Unlabelled, listed
 
-_SPLIT = re.compile(r"(?i)(?:.*[\W_])?(train|test|val|dev)(?:ing|id|idation)?(?:[\W_].*|set|data|\d+)?")
+_SPLIT = re.compile(
+    r"(?i)(?:.*[\W_])?(train|test|val|dev)(?:ing|id|idation|val)?(?:[\W_].*|set|data|images|\d+)?"
+)
 
 
 def load(
@@ -34,7 +37,7 @@ def load(
     """Edition 1 takes every subfolder for a class, does not look for copies, and scales each 16-bit picture
     by itself."""
     notes: list[str] = []
-    folders = (edition > 1 and _split_folders(Path(path), notes)) or {"train": Path(path)}
+    folders = (edition > 1 and split_folders(Path(path), notes)) or {"train": Path(path)}
     found = [
         (*pair, part) for part in folders for pair in zip(*labelled_pictures(folders[part]), strict=True)
     ]
@@ -42,7 +45,8 @@ def load(
     classes = natural_order({label for _, label, part in found if part == "train"})
     remedy = "Put each class's pictures in a subfolder."
     check_classes(len(classes), parts.count("train"), f"the subfolders of {folders['train']}", remedy)
-    if all(map(_SPLIT.fullmatch, classes)):
+    named = [match[1].lower() for name in classes if (match := _SPLIT.fullmatch(name))]
+    if len(named) == len(classes) or (edition > 1 and {"train", "test"} <= set(named)):
         raise LosslabError(f"The subfolders of {path} are splits and not classes. {remedy}")
     place = {name: index for index, name in enumerate(classes)}
     for _, label, part in found:
@@ -54,7 +58,8 @@ def load(
     x, peaks = read_pictures(paths, encoder)
     if edition > 1 and (peak := max(peaks[: parts.count("train")])):
         # Scaled each by itself, a dim picture would look as bright as any other.
-        encoder = replace(encoder, white=float(2 ** math.ceil(peak).bit_length() - 1))
+        white = 2 ** math.ceil(peak).bit_length() - 1 if peak > 1 else 2 ** math.ceil(math.log2(peak))
+        encoder = replace(encoder, white=float(white))
         x, _ = read_pictures(paths, encoder)
     y = torch.tensor([place[label] for label in labels])
     return from_pictures(split, x, y, np.array(parts), classes, encoder, notes, edition)
@@ -81,7 +86,7 @@ def from_pictures(
     return Dataset(train, val, test, classes, encoder, checksum(x, y), notes, own_test="test" in given)
 
 
-def _split_folders(folder: Path, notes: list[str]) -> dict[str, Path]:
+def split_folders(folder: Path, notes: list[str]) -> dict[str, Path]:
     """The owner's own splits, training first; or nothing. A folder of trains is a class, so a split must
     hold classes."""
     subfolders = [path for path in sorted(folder.glob("*/")) if path.is_dir() and visible(path.name)]
@@ -89,15 +94,20 @@ def _split_folders(folder: Path, notes: list[str]) -> dict[str, Path]:
     for path in subfolders:
         if not (match := _SPLIT.fullmatch(path.name)):
             continue
-        inner = {picture.relative_to(path).parts[:-1][:1] for picture in find_pictures(path)}
-        if len(inner - {()}) > 1:
+        pictures = find_pictures(path)
+        path = Path(
+            os.path.commonpath([picture.parent for picture in pictures] or [path])
+        )  # past any wrapper
+        if len({picture.relative_to(path).parts[:-1][:1] for picture in pictures} - {()}) > 1:
             part = match[1].lower().replace("dev", "val")
             if found.setdefault(part, path) != path:
                 raise LosslabError(f"{found[part]} and {path} are both {part} splits. Keep one of them.")
     if "train" not in found:
         return {}
     notes.append(f"Splits: {', '.join(f'{path.name}/ is the {part} split' for part, path in found.items())}.")
-    if others := [f"{path.name}/" for path in subfolders if path not in found.values()]:
+    if others := [
+        f"{path.name}/" for path in subfolders if not any(p.is_relative_to(path) for p in found.values())
+    ]:
         notes.append(f"Left out, as no split with a subfolder for each class: {listed(others, 5)}")
     return {"train": found["train"]} | found
 
@@ -115,7 +125,7 @@ def labelled_pictures(folder: Path) -> tuple[list[Path], list[str]]:
 
 
 def read_pictures(paths: list[Path], encoder: Pixels) -> tuple[Tensor, list[float]]:
-    """All of them, or an error that names those which cannot be used. Also each one's largest value if it
+    """All of them, or an error that names those which cannot be used. Also each one's bright end if it
     has more than 8 bits, and else 0."""
     pictures, peaks, problems = np.empty((len(paths), *encoder.shape), np.uint8), [], []
     for i, path in enumerate(paths):

@@ -9,8 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 MISSING = ("", "NA", "N/A", "n/a", "na", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N", "?")
-NO_NUMBER = (*MISSING, "None", "none", "-", "–", "—", ".", "missing", "n.a.")  # these can be real categories
+# These can be real categories.
+NO_NUMBER = (*MISSING, "None", "none", "-", "–", "—", ".", "missing", "n.a.", "<null>")
 
+IDENTIFIER = re.compile(r"(?i:#|unnamed.*|id|idx|index|no\.?|row.?(names?|number)?|.*[_ .]id)|.*[a-z]I[dD]")
 FEW = 20  # different texts, which may then be categories
 
 _MONEY = "$€£¥₩₹"
@@ -22,7 +24,8 @@ _NUMERAL = re.compile(
     r"(?<!\dst)(?<!\dnd)(?<!\drd)(?<!\dth)"
 )
 _BAND = re.compile(
-    r"(?i)[<>≤≥]|\d ?\+|^[^-–]*\d ?(-|–|to) ?\D?\d[^-–]*$|more|less|over|under|above|below|plus"
+    r"(?i)^(more|less)$|[<>≤≥]=? ?\D?\d|\d ?[+<≤]|^[^-–]*\d ?(-|–|to) ?\D?\d[^-–]*$|^\d+ ?[-–=(] ?[a-z]"
+    r"|\d.*(more|less|over|under|above|below|plus)\b|\b(more|less|over|under|above|below|up to) .*\d"
 )
 
 
@@ -50,9 +53,14 @@ def resembles_number(text: str) -> bool:
 def are_bands(texts: list[str], counts: np.ndarray) -> bool:
     """Whether a few numeric texts name ranges or kinds: "< 100 DM", "2, 3, 5more", or "36 months"."""
     filled = {text: count for text, count in zip(texts, counts, strict=True) if text not in NO_NUMBER}
-    banded = sum(count for text, count in filled.items() if _BAND.search(text))
-    with_units = all(re.search(r"[^\W\deE]", text) for text in filled)
-    return len(filled) <= min(FEW if banded > 1 else FEW // 2 * with_units, sum(filled.values()) // 2)
+    total, worded = sum(filled.values()), {t: n for t, n in filled.items() if re.search(r"[^\d.,eE-]|\d-", t)}
+    banded = sum(count for text, count in worded.items() if _BAND.search(text))
+    most, usual = FEW // 2 * (len(worded) == len(filled)), max(2, 0.01 * total)
+    # Among plain numbers, a rare text is a slip, even beside a band.
+    slips = 2 * sum(worded.values()) < total and any(
+        n < usual and not _BAND.search(t) for t, n in worded.items()
+    )
+    return not slips and len(filled) <= min(FEW if banded > 1 else most, total // 2)
 
 
 def parse_numbers(cells: pa.Array, decimal: str) -> tuple[pa.Array, pa.Array]:

@@ -6,12 +6,13 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from losslab.data.tables.cells import MISSING, normalized, resembles_number
+from losslab.data.tables.cells import IDENTIFIER, MISSING, normalized, resembles_number
+from losslab.data.tables.dialect import Row
 from losslab.data.tables.table import check_width
-from losslab.data.tables.text import Row
 from losslab.errors import LosslabError
 
 SAMPLE_ROWS, SAMPLE_CELLS = 200, 300_000
+SPACES = " Spaces part the cells here, so a text that holds one needs quotes."
 
 
 @dataclass(frozen=True)
@@ -21,9 +22,13 @@ class Layout:
     width: int  # fields in a row, with any empty ones at its end
     skip: int  # rows before the first data row
     header: bool = True
+    delimiter: str = ""  # of a text file
+    notes: Sequence[str] = ()
 
 
-def find_layout(source: str, raw: Iterable[Row], header: bool | str, expected: Collection[str]) -> Layout:
+def find_layout(
+    source: str, raw: Iterable[Row], header: bool | str, expected: Collection[str], delimiter: str = ""
+) -> Layout:
     """`expected` are names by which a header can be recognised."""
     rows, expected = [], {name.casefold() for name in expected}
     for row in islice(raw, SAMPLE_ROWS):
@@ -42,25 +47,31 @@ def find_layout(source: str, raw: Iterable[Row], header: bool | str, expected: C
         header = _is_header([rows[i] for i in (first, *later)], expected)
     if not header:
         sparse = (i for i, row in enumerate(rows[:first]) if len(row) == width and _is_data(row))
-        return Layout(source, [str(i) for i in range(used)], width, next(sparse, first), header=False)
+        return Layout(source, [str(i) for i in range(used)], width, next(sparse, first), False, delimiter)
 
-    names = rows[first]
-    if len(names) == used - 1 and later:
-        names = _first_name([rows[i][:used] for i in later], "label" in expected) + names
+    names, notes = rows[first], []
+    if len(names) == used - 1 and later and (name := _first_name(names, [rows[i] for i in later], expected)):
+        names, notes = (
+            [name, *names],
+            [f"The header is one name short, so the first column is called '{name}'."],
+        )
     if len(names) < used or _length(names) > width:
         raise LosslabError(
             f"{source}: the header in row {first + 1} has {len(names)} fields, but the rows have {width}."
+            + SPACES * (delimiter == " ")
         )
     names = [name or f"unnamed {i}" for i, name in enumerate(names[: max(used, _length(names))])]
-    return Layout(source, names, width, first + 1)
+    return Layout(source, names, width, first + 1, True, delimiter, notes)
 
 
-def _first_name(rows: Sequence[Row], label_expected: bool) -> Row:
-    """A header that is one short leaves out R's row names, or the class. No name if it may be the last's."""
-    first, last = {row[0] for row in rows}, {row[-1] for row in rows}
-    if any(re.fullmatch(r"-?\d*[.,]\d+", cell) for cell in first):
-        return []
-    return ["label"] if label_expected or 2 * len(first) < len(last) else [""] * (len(first) == len(rows))
+def _first_name(names: Row, rows: Sequence[Row], expected: Collection[str]) -> str | None:
+    """A header that is one short leaves out R's row names, or the class. None if it may be the last name."""
+    first, last = {row[0] for row in rows}, {row[: len(names) + 1][-1] for row in rows}
+    if IDENTIFIER.fullmatch(names[0]) or any(re.fullmatch(r"-?\d*[.,]\d+", cell) for cell in first):
+        return None
+    if "label" not in names and ("label" in expected or max(10, 2 * len(first)) < len(last)):
+        return "label"
+    return "unnamed 0" if len(first) == len(rows) else None
 
 
 def _table_rows(rows: Sequence[Row], used: int, expected: Collection[str]) -> list[int]:

@@ -1,15 +1,14 @@
 """Columns through which a model could read the label without learning anything."""
 
-import re
 from collections.abc import Mapping
 from typing import Literal
 
 import numpy as np
 
 from losslab.data.columns import Cells, Texts
+from losslab.data.tables.cells import IDENTIFIER
 
 MANY = 20  # values, from which on a pattern in them is no accident
-IDENTIFIER = re.compile(r"(?i:#|unnamed.*|id|idx|index|no\.?|row.?(names?|number)?|.*[_ .]id)|.*[a-z]I[dD]")
 
 
 def is_row_number(name: str, cells: Cells) -> bool:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from losslab.errors import LosslabError
 
+WORKBOOK = (b"PK\3\4", b"\xd0\xcf\x11\xe0")  # how new and old ones start
 _SAVE = "Save the table as CSV, Parquet or a workbook."
 _BY_SUFFIX = {
     "npz": ("a NumPy archive", "Use data=arrays."),
@@ -25,7 +26,7 @@ _BY_START = {
     rb"SQLite format": ("an SQLite database", _SAVE),
     rb"(\xef\xbb\xbf)?\s*<(\?xml|!(?i:doctype)|(?i:html|table))": ("XML or a web page", _SAVE),
     rb"version https://git-lfs": ("a Git LFS pointer", "Fetch the data with git lfs pull."),
-    rb"(\xef\xbb\xbf)?\s*\[\s*[{\[]|\s*\{\s*\n|\{.[^:]*: ?[{\[].*[}\]]\}\s*$": (
+    rb"(\xef\xbb\xbf)?\s*\[\s*[{\[]|\s*\{\s*\n|\{.[^:]*: ?[{\[].*\s*$": (
         "JSON, and not JSON Lines",
         'pandas writes one object a line with to_json(orient="records", lines=True).',
     ),
@@ -44,7 +45,7 @@ def refuse_other_formats(path: Path, head: bytes, encoding: str) -> None:
     suffix, packed = name.rpartition(".")[2], name != path.name.lower()
     found = [kind for pattern, kind in _BY_START.items() if re.match(pattern, head)]
     found += [kind for pattern, kind in _BY_SUFFIX.items() if re.fullmatch(pattern, suffix)]
-    if head.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0", b"PAR1")):
+    if head.startswith((*WORKBOOK, b"PAR1")):
         found += [("a packed workbook or Parquet file", "Unpack it first.")] * packed
     elif "\0" in head.decode(encoding, "ignore")[:4096]:
         wide = re.match(rb"\xff\xfe|\xfe\xff|([ -~]\0){4}", head)

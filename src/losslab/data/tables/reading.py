@@ -29,6 +29,7 @@ from losslab.errors import LosslabError
 
 TOO_LARGE = "Use fewer rows, or drop columns with data.drop."
 UNCOUNTED = 10_000_000  # values; the rows of a larger table are counted before more of them are read
+_STORED = r"^(-?\d+)\.(\d+(?:e.*)?)$"  # a workbook's own numbers, which have no say in the decimal mark
 
 Kind = Literal["number", "text", "label", "verbatim", "either"]
 
@@ -42,6 +43,7 @@ class Contents:
     cells: dict[str, Cells] = field(default_factory=dict)
     spellings: dict[str, str] = field(default_factory=dict)  # of each label, as it first appears
     faults: dict[str, str] = field(default_factory=dict)  # what is wrong with a column
+    strays: list[int] = field(default_factory=list)  # the rows, as indices, that those faults name
 
 
 def read_columns(
@@ -56,7 +58,7 @@ def read_columns(
     texts = {*worded, *kinds.keys() - numeric}
     parts: dict[str, list[pa.Array]] = {name: [] for name in kinds}
     numbers, faults, mark, late, counted = [], {}, decimal, False, False
-    with explained(table.source):
+    with explained(table.source, table.encoding):
         for index, (batch, rows) in enumerate(table.batches()):
             interrupts.check()
             numbers += [rows] if len(rows) else []
@@ -73,8 +75,8 @@ def read_columns(
             for name, column in columns.items():
                 if pa.types.is_nested(column.type):
                     faults[name] = f"column '{name}' holds {column.type}, and not single values."
-                elif name not in texts and not pc.any((read := parse_numbers(column, mark))[1]).as_py():
-                    parts[name].append(read[0])
+                elif name not in texts and (read := _numbers(table, column, mark)) is not None:
+                    parts[name].append(read)
                 else:
                     late |= name not in texts and bool(parts[name])
                     texts.add(name)
@@ -95,6 +97,13 @@ def read_columns(
     return contents
 
 
+def _numbers(table: Table, column: pa.Array, mark: str) -> pa.Array | None:
+    if table.stored_numbers and mark == "comma":
+        column = pc.replace_substring_regex(column, _STORED, r"\1,\2")
+    numbers, bad = parse_numbers(column, mark)
+    return None if pc.any(bad).as_py() else numbers
+
+
 def _texts(name: str, kind: Kind, coded: pa.DictionaryArray, contents: Contents) -> Texts:
     codes, raw = coded.indices.fill_null(-1).to_numpy(), coded.dictionary.to_pylist()
     if kind == "verbatim":
@@ -103,6 +112,7 @@ def _texts(name: str, kind: Kind, coded: pa.DictionaryArray, contents: Contents)
     numeric = _mostly_numbers(raw, counts)
     if kind == "number" or (kind == "either" and numeric and not are_bands(raw, counts)):
         first = pc.index(parse_numbers(coded, contents.decimal)[1], True).as_py()
+        contents.strays.append(first)
         contents.faults[name] = (
             f"row {contents.rows[first]}, column '{name}': '{raw[codes[first]][:60]}' is not a number, "
             "in a column of numbers."
@@ -120,6 +130,8 @@ def _texts(name: str, kind: Kind, coded: pa.DictionaryArray, contents: Contents)
 def _decimal_mark(table: Table, columns: list[pa.Array], usual: str) -> str:
     """Stays "auto" while no number has had a mark."""
     cells = pa.concat_arrays([pa.array([], pa.string()), *columns])
+    if table.stored_numbers:
+        cells = cells.filter(pc.invert(pc.match_substring_regex(cells, _STORED)))
     for part in (cells[:: 1 + len(cells) // 10_000], cells):  # a sample settles most files
         marked = _matching(part, r"^\W*\d*[.,]\d[\d.,eE+-]*\W*$")
         votes = decimal_votes(marked[:: 1 + len(marked) // 20_000])

@@ -12,17 +12,52 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from losslab.data import EDITION
 from losslab.data.tables.cells import NO_NUMBER, resembles_number
-from losslab.data.tables.layout import Layout
-from losslab.data.tables.table import Batches
-from losslab.data.tables.text import Row, Text
+from losslab.data.tables.dialect import Row
+from losslab.data.tables.layout import SPACES, Layout
+from losslab.data.tables.table import Batches, Table
+from losslab.data.tables.text import Text
 from losslab.errors import LosslabError
 
 Numbered = Iterator[tuple[pa.RecordBatch, np.ndarray]]
 
 
-def gathered(rows: Iterable[Row], layout: Layout) -> Numbered:
-    """From any format."""
+def from_rows(
+    layout: Layout,
+    rows: Callable[[], Iterable[Row]],
+    lengths: Callable[[], Iterable[int]],
+    blank_rows: bool,
+    edition: int = EDITION,
+    text: Text | None = None,
+) -> Table:
+    """With `blank_rows`, a row of empty cells counts as a row. Arrow reads the `text` of a usual CSV file."""
+
+    @cache
+    def with_cells() -> list[int]:
+        """The rows that are no empty lines. In a batch, those look like rows of empty cells."""
+        found = [number for number, row in enumerate(rows(), 1) if row]
+        return found if layout.width > 1 else list(range(max(found, default=0) + 1))
+
+    def batches() -> Batches:
+        for batch, numbers in _parsed(text, layout) if text else _gathered(rows(), layout):
+            if any(column.null_count < len(batch) for column in batch.columns[len(layout.names) :]):
+                raise LosslabError(
+                    f"{layout.source}: a row up to {numbers[-1]} has values beyond the last column."
+                )
+            if layout.delimiter:
+                _refuse_stray_quotes(batch, numbers, layout)
+            blank = _blank(batch)
+            if blank_rows and blank.any():
+                blank &= ~np.isin(numbers, with_cells())
+            keep = ~(blank | _comments(batch, edition))
+            yield (batch if keep.all() else batch.filter(keep)).columns, numbers[keep]
+
+    delimiter = layout.delimiter.strip(" ")
+    return Table(layout.source, layout.names, batches, lengths, layout.header, delimiter, notes=layout.notes)
+
+
+def _gathered(rows: Iterable[Row], layout: Layout) -> Numbered:
     numbered = ((number, row or [""] * layout.width) for number, row in enumerate(rows, 1))
     fitting = (
         (number, row)
@@ -36,8 +71,9 @@ def gathered(rows: Iterable[Row], layout: Layout) -> Numbered:
         yield pa.record_batch(columns), np.array(list(chunk))
 
 
-def parsed(text: Text, delimiter: str, layout: Layout) -> Numbered:
-    """From the usual CSV file, which Arrow reads ten times as fast."""
+def _parsed(text: Text, layout: Layout) -> Numbered:
+    """Several times as fast."""
+    delimiter = layout.delimiter
     odd: dict[int, Any] = {}  # the rows of another width
     fields = [str(i) for i in range(layout.width)]
     reading = pyarrow.csv.ReadOptions(
@@ -64,46 +100,26 @@ def parsed(text: Text, delimiter: str, layout: Layout) -> Numbered:
             if batch:
                 numbers = np.setdiff1d(np.arange(first, first + len(batch) + len(odd)), list(odd), True)
                 first = numbers[len(batch) - 1] + 1
-                _refuse_stray_quotes(batch, numbers, delimiter, layout)
                 yield batch, numbers[: len(batch)]
-
-
-def cleaned(
-    batches: Numbered, rows: Callable[[], Iterable[Row]], layout: Layout, blank_rows: bool, edition: int
-) -> Batches:
-    @cache
-    def with_cells() -> list[int]:
-        """The rows that are no empty lines. In a batch, those look like rows of empty cells."""
-        found = [number for number, row in enumerate(rows(), 1) if row]
-        return found if layout.width > 1 else list(range(max(found, default=0) + 1))
-
-    for batch, numbers in batches:
-        if any(column.null_count < len(batch) for column in batch.columns[len(layout.names) :]):
-            raise LosslabError(
-                f"{layout.source}: a row up to {numbers[-1]} has values beyond the last column."
-            )
-        blank = _blank(batch)
-        if blank_rows and blank.any():
-            blank &= ~np.isin(numbers, with_cells())
-        keep = ~(blank | _comments(batch, edition))
-        yield (batch if keep.all() else batch.filter(keep)).columns, numbers[keep]
 
 
 def _refuse_unless_empty(layout: Layout, number: int, text: str, fields: int) -> Any:
     if text.strip() and not text.lstrip().startswith("#"):
         raise LosslabError(
             f"{layout.source}, row {number}: {fields} fields, where the other rows have {layout.width}."
+            + SPACES * (layout.delimiter == " ")
         )
 
 
-def _refuse_stray_quotes(batch: pa.RecordBatch, numbers: np.ndarray, delimiter: str, layout: Layout) -> None:
+def _refuse_stray_quotes(batch: pa.RecordBatch, numbers: np.ndarray, layout: Layout) -> None:
     """A lone quote opens a cell that swallows the following rows."""
     for name, column in zip(layout.names, batch.columns, strict=False):
         if not any(end in bytes(column.buffers()[2] or b"") for end in (b"\n", b"\r")):
             continue
         for row, text in zip(numbers, column.to_pylist(), strict=False):
-            marks = [line.count(delimiter) for line in (text or "").splitlines()]
+            marks = [line.count(layout.delimiter) for line in (text or "").splitlines()]
             whole_rows = len(marks) > 2 and set(marks[1:-1]) == {layout.width - 1}
+            whole_rows |= len(marks) > 1 and layout.delimiter == " "
             if whole_rows or (len(marks) == 2 and sum(marks) == layout.width - 1 > 2):
                 raise LosslabError(
                     f"{layout.source}, row {row}, column '{name}': a quote opens here and takes in the next "

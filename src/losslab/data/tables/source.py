@@ -46,9 +46,11 @@ def load(
         raise LosslabError(f"data.path: {path} is a folder. For pictures use data=folder.")
     table = TableFile(Path(path), encoding, header, sheet, edition=edition).open()
     checksum = file_checksum(Path(path)) + ("" if sheet is None else str(sheet))
-    data = from_table(
-        split, table, checksum, ColumnRoles(label, group, drop, categorical, keep), decimal, edition
-    )
+    roles = ColumnRoles(label, group, drop, categorical, keep)
+    try:
+        data = from_table(split, table, checksum, roles, decimal, edition)
+    except LosslabError as error:  # the wrong sheet, say, can be the cause of any error
+        raise LosslabError("\n".join([*table.notes, str(error)])) from error
     encoder = replace(cast(Columns, data.encoder), encoding=encoding, sheet=sheet)
     return replace(data, encoder=encoder, notes=[*table.notes, *data.notes])
 
@@ -85,6 +87,7 @@ def from_table(
     contents = read_columns(table, kinds, decimal)
     if contents.faults.keys() & {target, subject}:
         raise refusal(table, contents.faults)
+    _refuse_other_row(table, contents, target)
     _refuse_total_row(path, contents)
 
     block = leaks.one_hot_block(contents.cells, target) if edition > 1 else {}
@@ -219,6 +222,16 @@ def _fitted(features: dict[str, Cells], train: np.ndarray, clip: bool, notes: li
     if texts := [column.name for column in columns if column.categories is not None]:
         notes.append(f"Read as categories: {listed(texts, 10)}")
     return columns
+
+
+def _refuse_other_row(table: Table, contents: Contents, target: str) -> None:
+    """Where one row causes all the trouble, dropping columns is the wrong remedy."""
+    if len(set(contents.strays)) != 1:
+        return
+    row, labels = contents.strays[0], cast(Texts, contents.cells[target]).codes
+    if labels[row] < 0 or (len(contents.strays) > 1 and (labels == labels[row]).sum() == 1):
+        remedy = f"\nIf row {contents.rows[row]} is a second header, the units or a note, remove it."
+        raise refusal(table, contents.faults, remedy)
 
 
 def _refuse_total_row(path: str, contents: Contents) -> None:

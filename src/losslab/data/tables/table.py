@@ -29,6 +29,8 @@ class Table:
     delimiter: str = ""
     nominal: Collection[str] = ()  # columns that the file declares to be categories
     notes: Sequence[str] = ()
+    encoding: str = "utf-8"
+    stored_numbers: bool = False  # whether a cell such as 1.5 was stored as a number, and text is padded
 
     def __post_init__(self) -> None:
         check_width(self.source, len(self.names))

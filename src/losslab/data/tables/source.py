@@ -150,7 +150,7 @@ def _kinds(table: Table, roles: ColumnRoles, group: str | None, by_name: bool) -
     if len(kept) < 2:
         raise LosslabError(
             f"{table.source} needs a label column and a feature column, separated by , ; | tabs or "
-            f"spaces. Found: {kept}."
+            f"spaces, in which case a text that holds one needs quotes. Found: {kept}."
         )
     # Between other columns, "class" is as likely to be a passenger's.
     named = [name for name in kept if name.casefold() in ("label", "target")]

@@ -3,14 +3,20 @@
 Any arguments say where CIFAR-10 is, in place of its download: `data.root=FOLDER`.
 """
 
+import shutil
 import sys
 import tempfile
+import threading
 from pathlib import Path
 
+import numpy as np
 import torch
 from PIL import Image
+from playwright.sync_api import sync_playwright
 
 import losslab
+from losslab.demo.answers import Lineup
+from losslab.demo.server import Server
 from losslab.figures.style import MARKERS, canvas, render, styled
 from losslab.models import losses
 from losslab.models.links import LINKS
@@ -54,6 +60,28 @@ def montage(name, paths, columns):
     sheet.quantize(128).save(FIGURES / f"{name}.png")
 
 
+def demo(sweep):
+    """A screenshot from Chromium, with a 3 made of two arcs."""
+    turns = np.linspace(0, 4.2, 20)
+    points = [(0.5 + 0.15 * np.cos(a), 0.3 - 0.13 * np.sin(a)) for a in 2.2 - 0.9 * turns]
+    points += [(0.42 + 0.22 * np.cos(a), 0.62 - 0.19 * np.sin(a)) for a in 1.4 - 0.8 * turns]
+    with Server(Lineup.of(sweep), 0) as server, sync_playwright() as playwright:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 1200, "height": 510})
+        page.goto(server.url)
+        page.wait_for_selector("h2")
+        box = page.locator("canvas").bounding_box()
+        for i, (x, y) in enumerate(points):
+            page.mouse.move(box["x"] + x * box["width"], box["y"] + y * box["height"])
+            if i == 0:
+                page.mouse.down()
+        page.mouse.up()
+        page.wait_for_selector("figure img")
+        page.screenshot(path=FIGURES / "demo.png")
+        server.shutdown()
+
+
 def experiments(scratch):
     def run(name, *arguments):
         losslab.train(f"experiment={name}", *arguments, f"hydra.run.dir={scratch / name}")
@@ -65,6 +93,7 @@ def experiments(scratch):
         with styled():
             figure = dict(charts.draw(study.panels[0], study.roles.tuned))["tuning"]
             (FIGURES / f"{name}.png").write_bytes(render(figure))
+    demo(scratch / "compare_losses")
     montage("logistic_exam", [run("logistic_exam") / "figures/regions.png"], 1)
     folder = run("mlp_kaiming") / "figures"
     montage("mlp_kaiming", [folder / "mistakes.png", folder / "weights.png"], 2)

@@ -1,3 +1,4 @@
+import gc
 import itertools
 import os
 
@@ -9,6 +10,7 @@ from hypothesis import settings
 
 import losslab
 
+gc.set_threshold(200_000, 20, 100)  # as the commands do
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 pytest.register_assert_rewrite("commands", "samples")
@@ -22,6 +24,13 @@ def own_cache(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def unrendered_charts(request, monkeypatch):
+    """Rendering a report's charts takes longer than a small sweep, and only these folders test them."""
+    if request.path.parent.name not in ("studies", "figures"):
+        monkeypatch.setattr("losslab.studies.html.render", lambda figure, kind: b"")
 
 
 @pytest.fixture

@@ -31,6 +31,10 @@ def printable(text: str) -> str:
     return text.encode(console.encoding, "backslashreplace").decode(console.encoding)
 
 
+def one_line(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
 def say(text: str = "", style: str | None = None) -> None:
     console.print(printable(text), style=style)
 

@@ -1,6 +1,9 @@
+import json
+import re
 import subprocess
 import sys
 from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
@@ -52,3 +55,23 @@ def test_an_installed_losslab_works_from_any_folder(programs, origin):
     seven().save("a.png")
     run(losslab, "predict", "run=run", "input=a.png", "output=a.csv")
     assert rows("a.csv")[0]["prediction"] == "7"
+
+    with subprocess.Popen(
+        [losslab, "demo", "run=sweep", "port=0"], stdout=subprocess.PIPE, text=True
+    ) as demo:
+        try:
+            url = next(found[0] for line in demo.stdout if (found := re.search(r"http://\S+", line)))
+            fetch = build_opener(ProxyHandler({})).open
+            assert all(fetch(url + name).read() for name in ("", "page.js", "page.css"))
+            assert len(json.load(fetch(url + "predict", Path("a.png").read_bytes()))["answers"]) == 2
+        finally:
+            demo.terminate()
+    run(programs / "python", "-c", "import losslab; assert 'img' in losslab.compare('sweep')._repr_html_()")
+
+    export = [losslab, "export", "run=run", "output=a.onnx"]
+    if origin == "wheel":  # which comes first, and so has no extra yet
+        (line,) = subprocess.run(export, capture_output=True, text=True).stderr.splitlines()
+        assert "[onnx]" in line
+        run(programs / "pip", "install", "--quiet", f"{next(Path('dist').glob('*.whl'))}[onnx]")
+    run(*export)
+    assert Path("a.onnx").stat().st_size > 1_000_000

@@ -82,6 +82,7 @@ class Fated(CrossEntropy):
 """
 
 
+@pytest.mark.faults
 def test_a_killed_submitit_job_is_named_and_a_requeued_one_goes_on(train, tmp_path):
     Path("fated.py").write_text(FATED)
     Path("conf/loss").mkdir(parents=True)

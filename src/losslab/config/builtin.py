@@ -1,6 +1,7 @@
 """The options in conf/, which are also the list of valid keys and of built-in targets."""
 
 from collections.abc import Iterable
+from copy import copy
 from functools import cache
 from pathlib import Path
 
@@ -37,6 +38,14 @@ def _options(group: str) -> dict[str, Config]:
 def targets(group: str) -> dict[str, list[str]]:
     """Each built-in `_target_` of the group, and its keys."""
     return {option["_target_"]: [f"{group}.{key}" for key in option] for option in _options(group).values()}
+
+
+def optional_data_keys(target: str | None) -> Config:
+    """Those that a user's own data option may leave out, with their defaults."""
+    option = next((option for option in _options("data").values() if option["_target_"] == target), {})
+    defaults = {key.removeprefix("data."): value for key, value in common_defaults().items()} | option
+    optional = ("folds", "fold", "test_path", "label_flips", "group", "keep", "sheet", "positives")
+    return {key: copy(defaults[key]) for key in optional if key in defaults}
 
 
 def is_builtin(job: Job, group: str) -> bool:

@@ -19,18 +19,12 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from losslab.config.builtin import CONF, unknown_key
+from losslab.config.builtin import CONF, optional_data_keys, unknown_key
 from losslab.config.checks import check
 from losslab.config.hydra_internals import config_loader
 from losslab.errors import LosslabError, suggest
 from losslab.runs.folders import new_output
-from losslab.runs.job import PLACES, TABLE, Job, flatten, override_key
-
-_RARER_KEYS: dict[str | None, dict[str, Any]] = {
-    None: dict.fromkeys(["folds", "fold", "test_path", "label_flips"]),
-    TABLE: {"group": None, "keep": [], "sheet": None},
-    "losslab.data.toys.generated": {"positives": 0.5},
-}
+from losslab.runs.job import PLACES, Job, flatten, override_key
 
 
 @dataclass
@@ -73,9 +67,12 @@ class Composer:
     def checked(self, config: DictConfig, choices: dict[str, Any], overrides: list[str], folder: Path) -> Job:
         resolved, raw = self.resolved(config), str(OmegaConf.to_container(config))
         resolved = {key: value for key, value in resolved.items() if key not in ("resume", "extend")}
-        if data := resolved.get("data"):  # a user's copy of a data option may lack the rarer keys
-            rarer = _RARER_KEYS[None] | _RARER_KEYS.get(data.get("_target_"), {})
-            data |= {key: value for key, value in rarer.items() if key not in data}
+        if data := resolved.get("data"):
+            data |= {
+                key: value
+                for key, value in optional_data_keys(data.get("_target_")).items()
+                if key not in data
+            }
         job = Job(folder, resolved, choices, overrides)
         check(job, referenced=re.findall(r"(?<!\\)\$\{([\w.]+)", raw))
         for key in PLACES:  # so that the run can be resumed from any folder

@@ -15,6 +15,8 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
+from losslab.terminal import one_line
+
 COLORS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000", "#999999"]
 MARKERS = ["o", "s", "^", "D", "v", "P", "X", "*"]
 RIGHT, WRONG = COLORS[0], COLORS[3]
@@ -83,8 +85,7 @@ def plain_log(axis: Axis) -> None:
 
 
 def clip(text: str, length: int = 14) -> str:
-    text = "".join(character if character.isprintable() else " " for character in text)
-    return text if len(text) <= length else text[: length - 1] + "…"
+    return one_line(text if len(text) <= length else text[: length - 1] + "…")
 
 
 def render(figure: Figure, kind: str = "png") -> bytes:

@@ -14,7 +14,8 @@ def weights(parameters: Iterable[Tensor]) -> list[Tensor]:
 
 @dataclass(frozen=True)
 class Penalty:
-    """l1·Σ|w| + l2·Σw² over the weight matrices."""
+    """l1·Σ|w| + l2·Σw² over the weight matrices. An edit belongs in `cohorts.objective.Penalties` too,
+    which states the gradient."""
 
     l1: float = 0.0
     l2: float = 0.0

@@ -8,6 +8,7 @@ from losslab.runs.folders import PAPER
 from losslab.studies import tables
 from losslab.studies.study import Study
 from losslab.studies.tables import Table
+from losslab.terminal import one_line
 
 _LEFT_OUT = ("link", "seconds", "epochs to")  # of the report's columns, so that the table fits a page
 _LATEX = {
@@ -45,7 +46,7 @@ def _main_tables(study: Study) -> Iterator[tuple[str, Table]]:
 
 def markdown(title: str, table: Table) -> str:
     def escaped(text: str) -> str:
-        return re.sub(r"([\\`*_\[\]<>|&~$#])", r"\\\1", _one_line(text))
+        return re.sub(r"([\\`*_\[\]<>|&~$#])", r"\\\1", one_line(text))
 
     header, rows = table
     lines = [f"| {' | '.join(map(escaped, row))} |\n" for row in [header, ["---"] * len(header), *rows]]
@@ -54,7 +55,7 @@ def markdown(title: str, table: Table) -> str:
 
 def latex(title: str, table: Table) -> str:
     def line(cells: Sequence[str]) -> str:
-        return " & ".join("".join(_LATEX.get(c, c) for c in _one_line(cell)) for cell in cells) + r" \\"
+        return " & ".join("".join(_LATEX.get(c, c) for c in one_line(cell)) for cell in cells) + r" \\"
 
     header, rows = table
     numeric = [
@@ -65,7 +66,3 @@ def latex(title: str, table: Table) -> str:
         lines.append(rf"\multicolumn{{{len(header)}}}{{l}}{{{line([title])[:-3]}}} \\")
     lines += [line(header), r"\midrule", *map(line, rows), r"\bottomrule", r"\end{tabular}"]
     return "\n".join(lines) + "\n"
-
-
-def _one_line(text: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in text)

@@ -40,13 +40,18 @@ def stages(planned: SweepPlan) -> Iterator[Stage]:
         yield Stage(jobs)
         return
     compared = [key for key in varied if key not in (*tuned, "seed")]
-    searches = [_Search(group, tuned, planned) for group in grouped(jobs, lambda job: job.describe(compared))]
+    searches = [_Search(group, tuned) for group in grouped(jobs, lambda job: job.describe(compared))]
 
     yield Stage([job for search in searches for job in search.tuning], _probation)
     if survivors := [job for search in searches for job in search.stop_hopeless_rates()]:
         yield Stage(survivors)
-    while added := [job for search in searches for job in search.extend()]:
-        yield Stage(added)
+    while wanted := [(search, job) for search in searches for job in search.beyond_the_edge()]:
+        added = list(
+            zip((search for search, _ in wanted), planned.add([job for _, job in wanted]), strict=True)
+        )
+        for search, job in added:
+            search.jobs.append(job)
+        yield Stage([job for search, job in added if job.value("seed") in search.seeds])
     while repeats := [job for search in searches for job in search.repeat_the_best()]:
         yield Stage(repeats)
     _prune(job for search in searches for job in search.jobs)
@@ -62,8 +67,8 @@ def _probation(job: Job) -> float:
 class _Search:
     """One setting's jobs: each value of the tuned keys, with each seed."""
 
-    def __init__(self, jobs: list[Job], tuned: Sequence[str], sweep: SweepPlan) -> None:
-        self.jobs, self.tuned, self.sweep = list(jobs), tuned, sweep
+    def __init__(self, jobs: list[Job], tuned: Sequence[str]) -> None:
+        self.jobs, self.tuned = list(jobs), tuned
         self.extensions, self.stopped = 0, set[str]()
         self.repeated: list[str] = []
         seeds = sorted({job.value("seed") for job in jobs})
@@ -107,8 +112,8 @@ class _Search:
         # One that failed within its probation cannot join the others in theirs; resuming tries it again.
         return [job for job in going if not Stage(going, _probation).is_due(job)]
 
-    def extend(self) -> list[Job]:
-        """If the best value lies at an edge of the grid, add the next one beyond it."""
+    def beyond_the_edge(self) -> list[Job]:
+        """If the best value lies at an edge of the grid, the jobs of the next one."""
         best = self.trials()[0]
         if not self.samples or self.extensions == EXTENSIONS or not all(run.finished for run in best.runs):
             return []
@@ -117,11 +122,8 @@ class _Search:
                 best.job.value(key), {job.text(key): job.value(key) for job in self.jobs}.values()
             )
             if value and key in KEYS and KEYS[key].rule.allows(value):
-                twins = [job for job in self.jobs if self.name(job) == self.name(best.job)]
-                added = self.sweep.add([_with(job, key, value) for job in twins])
-                self.jobs += added
                 self.extensions += 1
-                return [job for job in added if job.value("seed") in self.seeds]
+                return [_with(job, key, value) for job in self.jobs if self.name(job) == self.name(best.job)]
         return []
 
     def repeat_the_best(self) -> list[Job]:

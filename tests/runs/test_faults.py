@@ -105,6 +105,7 @@ def kill_at_random(reference, folder, seed):
     assert_resumes_to(whole, folder)
 
 
+@pytest.mark.parametrize("reference", ["run", pytest.param("sweep", marks=pytest.mark.faults)], indirect=True)
 def test_ctrl_c_and_a_kill_lose_nothing(reference, tmp_path):
     stop_by_signal(reference, tmp_path / "stopped", signal.SIGINT)
     kill_at_random(reference, tmp_path / "killed", seed=0)

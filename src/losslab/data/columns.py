@@ -1,6 +1,5 @@
 """A table's columns as features. Training and prediction both go through here."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -84,20 +83,28 @@ class Encoding(nn.Module):
     def __init__(self, columns: Sequence[Column], inputs: Sequence[Column]) -> None:
         super().__init__()
         places = {column.name: place for place, column in enumerate(inputs)}
-        sources, constants = [], []  # for each feature
-        for c in columns:
-            codes = {name: code for code, name in enumerate(inputs[places[c.name]].categories or [])}
-            own = [math.nan] if c.categories is None else [codes[name] for name in c.categories]
-            sources += [places[c.name]] * len(own)
-            constants += [(code, c.low, c.high, c.mean, c.std) for code in own]
-        self.sources = nn.Buffer(torch.tensor(sources))
-        self.constants = nn.Buffer(torch.tensor(constants, dtype=torch.float64).T[..., None].contiguous())
+        numeric = [column for column in columns if column.categories is None]
+        self.numeric = nn.Buffer(torch.tensor([places[column.name] for column in numeric], dtype=torch.long))
+        scales = torch.tensor([(c.low, c.high, c.mean, c.std) for c in numeric], dtype=torch.float64)
+        self.scales = nn.Buffer(scales.reshape(-1, 4).T[..., None].contiguous())
+        pairs = []  # for each one-hot feature, its column and the code that sets it
+        for column in columns:
+            codes = {name: code for code, name in enumerate(inputs[places[column.name]].categories or [])}
+            pairs += [(places[column.name], codes[name]) for name in column.categories or []]
+        self.pairs = nn.Buffer(torch.tensor(pairs, dtype=torch.long).reshape(-1, 2).T.contiguous())
+        # The numbers are computed first, and then each feature goes to its column's place.
+        one_hot = torch.tensor([c.categories is not None for c in columns for _ in range(c.width)])
+        self.order = nn.Buffer(one_hot.int().argsort(stable=True).argsort())
 
     def forward(self, raw: Tensor) -> Tensor:
-        code, low, high, mean, std = self.constants.unbind()  # a number's code is NaN
-        x = raw.index_select(0, self.sources)
-        number = torch.where(x.isnan(), 0.0, (x.clamp(low, high) - mean) / std)
-        return torch.where(code.isnan(), number.float(), (x == code).float())
+        parts = []
+        if len(self.numeric):
+            x, (low, high, mean, std) = raw.index_select(0, self.numeric), self.scales.unbind()
+            parts.append(x.clamp(low, high).sub_(mean).div_(std).float().masked_fill_(x.isnan(), 0))
+        if self.pairs.numel():
+            sources, codes = self.pairs.unbind()
+            parts.append((raw.float().index_select(0, sources) == codes.float()[:, None]).float())
+        return parts[0] if len(parts) == 1 else torch.cat(parts).index_select(0, self.order)
 
 
 def _fences(numbers: np.ndarray) -> tuple[float, float]:

@@ -63,7 +63,7 @@ class Sheet:
         above: Row = []
         read: Iterator[Any] = self.cells.iter_rows(preserve_errors=True)
         for number, cells in enumerate(read):
-            row_cells = list(map(_spelled, cells))
+            row_cells = [repr(c).removesuffix(".0") if type(c) is float else _spelled(c) for c in cells]
             for column in repeated.get(number, ()):
                 if 0 <= column < len(above):
                     row_cells[column] = above[column]
@@ -80,7 +80,5 @@ def _loaded(book: CalamineWorkbook, name: str) -> tuple[CalamineSheet, Any]:
 
 def _spelled(cell: Any) -> str:
     """A space sets the text 1.234 apart from the number. Errors, such as #DIV/0!, have a `value`."""
-    if type(cell) is float:
-        return repr(cell).removesuffix(".0")
     text = str(getattr(cell, "value", cell))
     return f" {text}" if "." in text and text.replace(".", "").lstrip("-").isdecimal() else text

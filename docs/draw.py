@@ -15,7 +15,7 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 import losslab
-from losslab.demo.answers import Lineup
+from losslab.demo.answers import DemoModels
 from losslab.demo.server import Server
 from losslab.figures.style import MARKERS, canvas, render, styled
 from losslab.models import losses
@@ -65,7 +65,7 @@ def demo(sweep):
     turns = np.linspace(0, 4.2, 20)
     points = [(0.5 + 0.15 * np.cos(a), 0.3 - 0.13 * np.sin(a)) for a in 2.2 - 0.9 * turns]
     points += [(0.42 + 0.22 * np.cos(a), 0.62 - 0.19 * np.sin(a)) for a in 1.4 - 0.8 * turns]
-    with Server(Lineup.of(sweep), 0) as server, sync_playwright() as playwright:
+    with Server(DemoModels.of(sweep), 0) as server, sync_playwright() as playwright:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1200, "height": 510})

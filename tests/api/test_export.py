@@ -84,7 +84,7 @@ def test_the_command_exports_a_colour_run_and_leaves_no_paths_in_it(train):
 
 def test_the_models_of_folds_are_averaged_although_they_know_different_columns(train):
     frame = pd.read_csv(save("a.csv", [HEADER, *animals()]))
-    frame.loc[0, "colour"], frame["rare"] = "amber", np.arange(90) == 1
+    frame.loc[0, "colour"], frame["rare"] = "Null", np.arange(90) == 1
     run = train(frame, "data.label=kind", "model=softmax", "data.folds=3", "trainer.max_epochs=2")
     assert len({model.spec.encoder.width for model in run.models}) > 1
     infer, metadata = exported(run)

@@ -42,6 +42,13 @@ def test_arrays_may_be_tensors_lists_or_objects(frame, train):
     assert own.metrics["test/count"] == 30
 
 
+def test_names_with_commas_and_quotes_and_rows_that_mix_types(frame):
+    y = frame["kind"].rename("a, b")
+    run = losslab.train(frame[HEADER[:4]], y, "-m", *QUICK, "figures=false", "hydra.sweep.dir='my ce,hinge'")
+    assert run.sweep.name == "my ce,hinge" and Path(run.config["data"]["path"]).exists()
+    assert len(run.predict([[1, "?", "red", True], [2, 3000, np.nan, False]])) == 2
+
+
 def test_bad_data_get_a_message_and_leave_nothing(frame):
     mixed = frame.astype(object)
     mixed.loc[4, "mass"] = "heavy"

@@ -56,6 +56,11 @@ def test_an_array_of_another_width_is_refused(train):
         run.predict(X)
 
 
+def test_labels_that_are_among_the_class_names_are_no_indices():
+    data = load(x_train=X, y_train=Y + 1, x_test=X[:2], y_test=Y[:2] + 1, classes=[1, 2, 3])
+    assert [data.classes[y] for y in data.test.y] == ["1", "2"]
+
+
 def test_numbered_classes_keep_their_order():
     data = load(X=PICTURES[..., 0], y=np.array([10, 2, 9])[Y])
     assert (
@@ -103,7 +108,8 @@ class Planted:
     [
         ({"X": X, "y": np.array([Planted()] * 60)}, "y holds Python objects"),
         ({"a": X, "b": Y}, "It has a, b"),
-        ({"arr_0": X, "arr_1": Y, "arr_2": X, "arr_3": Y}, "needs the arrays"),
+        ({"arr_0": X, "arr_1": Y, "arr_2": X, "arr_3": Y}, "needs either"),
+        ({"X": X, "x_train": X, "y": Y}, "needs either"),
         ({"X": PICTURES, "y": np.where(Y, Y, np.nan)}, "the label 'nan'"),
         ({"X": X}, "no labels"),
         ({"X": X, "y": Y[:50]}, "60 samples need one label each"),

@@ -130,7 +130,7 @@ def test_a_run_predicts_on_any_format(train):
 
 
 @pytest.mark.parametrize("delimiter", ",\t")
-@pytest.mark.parametrize("cell", ["rock 'n' roll", "'n'", "Model 3  2020"])
+@pytest.mark.parametrize("cell", ["rock 'n' roll", "'n'", "Model 3  2020", "06 12 34 56 78"])
 def test_apostrophes_and_spaces_within_cells_are_letters(cell, delimiter):
     texts = [cell, "'til dawn", "jazz, cool", 'a 12" single', "the Smiths'"] * 8
     data = load(
@@ -175,6 +175,21 @@ def test_a_second_header_or_a_footer_is_not_blamed_on_its_columns(table):
         LosslabError, match=r"If row \d+ is a second header, the units or a note, remove it.$"
     ):
         load(save("a.csv", table))
+
+
+def test_a_row_that_holds_only_a_spreadsheets_error_or_a_number_sign_is_no_comment():
+    table = formats.TableFile(Path(written("a.csv", "x,y\n1,a\n#N/A,\n#2,\n#note,\n2,b\n"))).open()
+    assert reading.read_columns(table, {"y": "text"}, "auto").rows.tolist() == [2, 3, 4, 6]
+
+
+def test_edition_1_reads_as_version_0_1_0_did():
+    path = written("a.mat", "tag,x,y\n" + "'a',1,0\n # one,2,1\n# two,3,1\n#5,4\n'b',5,<null>\n" * 10)
+    data = load(path, edition=1, header=True)
+    assert data.class_totals.tolist() == [10, 10, 10] and data.encoder.columns[0].categories == [
+        "# one",
+        "'a'",
+        "'b'",
+    ]
 
 
 def test_a_sheet_is_chosen_by_name_or_index_and_remembered(train):
@@ -266,7 +281,10 @@ def test_neither_repeats_nor_bands_excuse_a_stray_text(strays):
         ("a.json", pd.DataFrame(TYPED * 30).to_json(), "JSON, and not JSON Lines"),
         ("a.txt", 'x y\n1 a\n2 "b\n3 a\n4 b"\n' + "5 a\n" * 9, "a quote opens"),
         ("a.csv", "id,x,y\n" + "".join(f"{i},1.5,3,{i % 2}\n" for i in range(30)), "has 3 fields"),
-        ("a.jsonl", JSON_LINES + '{"length": 1', "row 91"),
+        ("a.csv", CSV.decode() + '# later,"new\n' + CSV.decode(), "row 92: a quote in this comment"),
+        ("a.csv", CSV.decode() + "#00ff00,2,3\n", "row 92: 3 fields"),
+        ("a.csv", 'x, "z\nmm", y\n' + "1,2,a\n" * 9 + "1,2\n", "row 11: 2 fields"),
+        ("a.jsonl", JSON_LINES + '{"length": 1', "line 91"),
         ("a.txt", "+1 1:0.5 3:1 \n-1 2:4\n", "LIBSVM"),
         ("a.arff", ARFF + "{0 1.5, 4 cat}\n", "sparse ARFF"),
         ("a.arff", ARFF + "1,2,red,true,cat\n1,2,red\n", "row 13: 3 fields"),

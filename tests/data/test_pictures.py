@@ -211,3 +211,11 @@ def test_wrapped_and_joined_split_folders_are_splits_and_a_hot_pixel_sets_no_sca
         Image.fromarray(pixels).save(folder / f"{i}.png")
     data = FolderDataModule("set").data
     assert (data.classes, len(data.test), data.encoder.white) == (["a", "b"], 6, 127)
+
+
+@pytest.mark.parametrize("names", [["bullet train", "fish", "test tube"], ["test_negative", "test_positive"]])
+def test_a_class_may_have_a_splits_word_in_its_name(names):
+    for i in range(30):
+        (folder := Path("set", names[i % len(names)])).mkdir(parents=True, exist_ok=True)
+        Image.new("L", (4, 4), i).save(folder / f"{i}.png")
+    assert FolderDataModule("set").classes == names

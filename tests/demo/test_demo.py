@@ -14,7 +14,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from commands import TINY, call, spawn
-from losslab.demo.answers import Lineup
+from losslab.demo.answers import DemoModels
 from losslab.demo.server import MAX_UPLOAD, Server
 from samples import SEVEN, photographed, seven
 
@@ -23,7 +23,7 @@ BROWSER = next(filter(None, map(shutil.which, ["chromium", "google-chrome", "chr
 
 @contextmanager
 def serving(path):
-    with Server(Lineup.of(path), 0) as server:
+    with Server(DemoModels.of(path), 0) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         try:
             yield server

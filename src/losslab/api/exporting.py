@@ -4,6 +4,7 @@ import json
 import logging
 import math
 import warnings
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,14 @@ import torch
 from losslab import __version__, files
 from losslab.api.loading import AnyPath, load
 from losslab.api.run import Run
-from losslab.data.columns import Column
+from losslab.data.columns import Column, Texts
 from losslab.data.pixels import Pixels
 from losslab.errors import LosslabError, optional
+from losslab.evaluation.inputs import Inputs
 from losslab.evaluation.model import common_threshold
 from losslab.evaluation.pipeline import Pipeline
+from losslab.evaluation.predictions import Predictions
+from losslab.runs.checkpoints import ModelSpec
 
 PROBES = 64
 TOLERANCE = 1e-4  # large scores in float32 can differ by more than the usual 1e-6
@@ -32,12 +36,13 @@ def export(run: Run | AnyPath, output: AnyPath) -> float:
     run = run if isinstance(run, Run) else load(run)
     run.require_usable()
     pipeline, encoder = Pipeline(run.models).eval(), run.model.spec.encoder
-    raw, source = _pictures(encoder) if isinstance(encoder, Pixels) else _rows(pipeline.columns)
+    raw = _pictures(encoder) if isinstance(encoder, Pixels) else _rows(pipeline.columns)
     content = _converted(pipeline, raw, _metadata(run, pipeline.columns))
 
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
     found = np.concatenate([session.run(None, {"input": part})[0] for part in (raw[:1], raw[1:])])
-    gap = float(np.abs(found - run.predict(source).probabilities).max())
+    expected = Predictions.make(run.models, partial(_as_read, raw, pipeline.columns))
+    gap = float(np.abs(found - expected.probabilities).max())
     if not gap <= TOLERANCE:
         raise LosslabError(f"The ONNX model differs from predict by {gap:.2g}, so {path} was not written.")
     files.write(path, content)
@@ -97,25 +102,36 @@ def _metadata(run: Run, columns: list[Column]) -> dict[str, Any]:
     }
 
 
-def _pictures(encoder: Pixels) -> tuple[np.ndarray, Any]:
-    """Noise from sparse to dense, as the graph takes it and as `predict` does."""
+def _pictures(encoder: Pixels) -> np.ndarray:
+    """Noise from sparse to dense."""
     random, shape = np.random.RandomState(0), (PROBES, *encoder.shape)
     inked = random.random(shape) < np.geomspace(0.02, 1, PROBES).reshape(-1, 1, 1, 1)
-    pixels = (random.randint(256, size=shape) * inked).astype(np.uint8)
-    # In a picture, a digit run would first look for the digit. A table's pixels are taken as they are.
-    table = encoder.digits and {f"pixel{i}": column for i, column in enumerate(pixels.reshape(PROBES, -1).T)}
-    return pixels.astype(np.float32), table or pixels.transpose(0, 2, 3, 1)
+    return (random.randint(256, size=shape) * inked).astype(np.float32)
 
 
-def _rows(columns: list[Column]) -> tuple[np.ndarray, Any]:
+def _rows(columns: list[Column]) -> np.ndarray:
     """Usual values, with blanks and a few far beyond the clipping."""
-    random, raw, table = np.random.RandomState(0), [], dict[str, Any]()
-    for column in columns:
-        if column.categories is None:
-            values = column.mean + column.std * random.standard_t(2, PROBES)
-        else:
-            values = random.randint(max(1, column.width), size=PROBES).astype(float)
-        raw.append(np.where(random.random(PROBES) < 0.1, math.nan, values).astype(np.float32))
-        texts = dict(enumerate(column.categories or []))
-        table[column.name] = [texts.get(code) for code in raw[-1].tolist()] if texts else raw[-1]
-    return np.stack(raw, 1), table
+    random = np.random.RandomState(0)
+    values = [
+        c.mean + c.std * random.standard_t(2, PROBES)
+        if c.categories is None
+        else random.randint(c.width, size=PROBES)
+        for c in columns
+    ]
+    return np.where(random.random((PROBES, len(columns))) < 0.1, math.nan, np.transpose(values)).astype(
+        np.float32
+    )
+
+
+def _as_read(raw: np.ndarray, columns: list[Column], spec: ModelSpec) -> Inputs:
+    """The same samples, as `predict` has them once it has read its input."""
+    rows = np.arange(len(raw))
+    if isinstance(spec.encoder, Pixels):
+        return Inputs(rows.tolist(), spec.encoder.prepare(torch.from_numpy(raw).byte()))
+    cells = {
+        c.name: values
+        if c.categories is None
+        else Texts(np.nan_to_num(values, nan=-1).astype(int), c.categories)
+        for c, values in zip(columns, raw.T.astype(float), strict=True)
+    }
+    return Inputs(rows.tolist(), spec.encoder.encode(cells, rows))

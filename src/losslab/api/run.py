@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from torch import nn
 
 from losslab.errors import LosslabError
-from losslab.evaluation.inputs import Reading, read_inputs
+from losslab.evaluation.inputs import ReadOptions, read_inputs
 from losslab.evaluation.model import Model
 from losslab.evaluation.predictions import Predictions
 from losslab.runs.job import Config
@@ -87,5 +87,5 @@ class Run:
     ) -> Predictions:
         """For a path (picture, folder, table or .npz), Pillow pictures, an array or a data frame."""
         self.require_usable()
-        reading = Reading(encoding, decimal, sheet)
+        reading = ReadOptions(encoding, decimal, sheet)
         return Predictions.make(self.models, lambda spec: read_inputs(source, spec, reading))

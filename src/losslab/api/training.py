@@ -4,7 +4,7 @@ import hashlib
 import io
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from losslab.config import build
 from losslab.config.arguments import CommandLine
 from losslab.config.compose import to_path
 from losslab.config.hydra_internals import hydra_state_kept
-from losslab.config.quoting import FOLDER_KEYS
+from losslab.config.quoting import FOLDER_KEYS, one_item, unquoted
 from losslab.errors import LosslabError
 from losslab.runs.folders import is_run, is_sweep, new_output, require_free
 from losslab.runs.job import override_key
@@ -53,20 +53,28 @@ def _stored(data: Sequence[Any], arguments: list[str]) -> Iterator[list[str]]:
     if not data:
         yield arguments
         return
-    for key in {"data", "data.path", "resume", "extend"} & set(map(override_key, arguments)):
-        raise LosslabError(f"{key}=... names data already, so it does not go with a data frame or arrays.")
-    named = [argument.partition("=")[2] for argument in arguments if override_key(argument) in FOLDER_KEYS]
-    require_free(folder := to_path(named[-1] if named else new_output()))
-    content, suffix, overrides = _as_file(*data) if len(data) < 3 else _as_file(None)
+    if keys := {"data", "data.path", "resume", "extend"} & set(map(override_key, arguments)):
+        raise LosslabError(
+            f"{keys.pop()}=... names data already, so it does not go with a data frame or arrays."
+        )
+    if len(data) > 2:
+        raise LosslabError(USAGE)
+    if not any(override_key(argument) in FOLDER_KEYS for argument in arguments):
+        arguments = [*arguments, f"hydra.run.dir={new_output()}"]
+    *_, named = (
+        argument.partition("=")[2] for argument in arguments if override_key(argument) in FOLDER_KEYS
+    )
+    require_free(folder := to_path(unquoted(named)))
+    content, suffix, overrides = _as_file(*data)
     path, new = folder / f"data-{hashlib.sha256(content).hexdigest()[:8]}.{suffix}", not folder.exists()
     files.write(path, content)
     try:
-        yield [*overrides, f"data.path={path}", *arguments, *[f"hydra.run.dir={folder}"] * (not named)]
+        yield [*overrides, f"data.path={one_item(str(path))}", *arguments]
     finally:
         if not is_run(folder) and not is_sweep(folder):
             files.remove(path)
-            with suppress(OSError):
-                folder.rmdir() if new else None
+            if new and folder.exists() and not any(folder.iterdir()):
+                folder.rmdir()
 
 
 def _as_file(x: Any, y: Any = None) -> tuple[bytes, str, list[str]]:
@@ -90,7 +98,8 @@ def _as_file(x: Any, y: Any = None) -> tuple[bytes, str, list[str]]:
                 raise LosslabError(
                     f"The data frame has a column '{name}' too. Give it alone, or without that."
                 )
-            table, overrides = table.append_column(name, pa.array(labels)), [*overrides, f"data.label={name}"]
+            table = table.append_column(name, pa.array(labels))
+            overrides = [*overrides, f"data.label={one_item(name)}"]
         pyarrow.parquet.write_table(table, buffer)
         return buffer.getvalue(), "parquet", overrides
     if splits == (y is not None):
@@ -102,9 +111,13 @@ def _as_file(x: Any, y: Any = None) -> tuple[bytes, str, list[str]]:
 
 def _array(values: Any) -> np.ndarray:
     """Without Python objects, which only a pickle could store. As text, they are typed as a table's cells."""
-    array = np.asarray(values.detach().cpu() if isinstance(values, Tensor) else values)
-    return (
-        np.frompyfunc(lambda v: "" if v is None else v, 1, 1)(array).astype(str)
-        if array.dtype.hasobject
-        else array
-    )
+    if isinstance(values, Tensor):
+        values = values.detach().cpu()
+    try:
+        # A sparse matrix has `toarray`.
+        array = np.asarray(values.toarray() if hasattr(values, "toarray") else values)
+    except ValueError as error:
+        raise LosslabError(f"The samples must all have one shape: {error}") from error
+    if not array.dtype.hasobject:
+        return array
+    return np.array(["" if value is None else str(value) for value in array.flat]).reshape(array.shape)

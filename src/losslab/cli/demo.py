@@ -12,12 +12,12 @@ def main(arguments: Sequence[str]) -> int:
     line = CommandLine.read("demo", arguments)
     settings = line.settings("run")
 
-    from losslab.demo.answers import Lineup
+    from losslab.demo.answers import DemoModels
     from losslab.demo.server import Server
 
-    lineup = Lineup.of(to_path(settings["run"]), line.config_dir)
-    with Server(lineup, settings["port"] or 0) as server, suppress(KeyboardInterrupt):
-        terminal.say(f"Models: {'; '.join(lineup.runs)}")
+    models = DemoModels.of(to_path(settings["run"]), line.config_dir)
+    with Server(models, settings["port"] or 0) as server, suppress(KeyboardInterrupt):
+        terminal.say(f"Models: {'; '.join(models.runs)}")
         terminal.say(f"Open {server.url} in a browser on this computer. Ctrl-C stops the server.", "bold")
         server.serve_forever()
     return 0

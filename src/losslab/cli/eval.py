@@ -10,7 +10,7 @@ from losslab.config.arguments import CommandLine
 from losslab.config.compose import to_path
 from losslab.config.resuming import with_moved_data
 from losslab.errors import LosslabError, Unlabelled, explain
-from losslab.jobs.summaries import averaged, show_metrics
+from losslab.jobs.summaries import show_metrics, show_model
 from losslab.runs.folders import BEST, new_output
 from losslab.runs.job import PLACES, override_key
 
@@ -22,7 +22,7 @@ def main(arguments: Sequence[str]) -> int:
 
     from losslab.api.loading import load
     from losslab.config import build
-    from losslab.evaluation.inputs import Reading
+    from losslab.evaluation.inputs import ReadOptions
     from losslab.evaluation.measures import measure, per_class
     from losslab.evaluation.model import for_each
     from losslab.evaluation.scoring import labelled, require_same_data, score_splits, score_together
@@ -30,9 +30,7 @@ def main(arguments: Sequence[str]) -> int:
 
     run, folders = load(settings["run"], line.config_dir), [new_output()]
     run.require_usable()
-    terminal.say(
-        f"Model: {terminal.short(run.checkpoint)}{averaged(len(run.others) if settings['input'] else 0)}"
-    )
+    show_model(run.checkpoint, len(run.others) if settings["input"] else 0)
     if run.others and not settings["input"]:
         terminal.say(f"This is the first of {len(run.models)} splits. The sweep's report covers them all.")
     model = run.model
@@ -41,7 +39,7 @@ def main(arguments: Sequence[str]) -> int:
         path = to_path(settings["input"])
         reading = {key: options[key] for key in ("encoding", "decimal", "sheet")}
         try:
-            split, *others = for_each(run.models, lambda spec: labelled(path, spec, Reading(**reading)))
+            split, *others = for_each(run.models, lambda spec: labelled(path, spec, ReadOptions(**reading)))
         except Unlabelled as error:
             typed = [a for a in line.arguments if override_key(a).removeprefix("data.") not in PLACES]
             command = terminal.command("predict", *typed, "output=predictions.csv")

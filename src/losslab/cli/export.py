@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from losslab import terminal
 from losslab.config.arguments import CommandLine
 from losslab.config.compose import to_path
-from losslab.jobs.summaries import averaged
+from losslab.jobs.summaries import show_model
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -17,7 +17,7 @@ def main(arguments: Sequence[str]) -> int:
 
     run, output = load(settings["run"], line.config_dir), to_path(settings["output"])
     gap = export(run, output)
-    terminal.say(f"Model: {terminal.short(run.checkpoint)}{averaged(len(run.others))}")
+    show_model(run.checkpoint, len(run.others))
     terminal.say(
         f"On {PROBES} made-up inputs, onnxruntime's probabilities are within {gap:.1e} of predict's."
     )

@@ -9,7 +9,7 @@ from losslab import terminal
 from losslab.config.arguments import CommandLine
 from losslab.config.compose import to_path
 from losslab.errors import LosslabError
-from losslab.jobs.summaries import averaged
+from losslab.jobs.summaries import show_model
 from losslab.runs.folders import new_output
 
 ROWS_SHOWN = 100
@@ -32,7 +32,7 @@ def main(arguments: Sequence[str]) -> int:
     if output and predictions:
         (predictions.write_submission if settings["submission"] else predictions.write_csv)(output)
 
-    terminal.say(f"Model: {terminal.short(run.checkpoint)}{averaged(len(run.others))}")
+    show_model(run.checkpoint, len(run.others))
     for note in predictions.seen.notes:
         terminal.say(note, "yellow")
     if predictions:

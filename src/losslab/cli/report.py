@@ -4,15 +4,11 @@ from collections.abc import Sequence
 
 from losslab.config.arguments import CommandLine
 from losslab.config.compose import to_path
-from losslab.errors import LosslabError
-from losslab.runs.folders import is_run
 from losslab.sweeps.report import report
 
 
 def main(arguments: Sequence[str]) -> int:
     settings = CommandLine.read("report", arguments).settings("run")
     folder = to_path(settings["run"])
-    if is_run(folder):
-        raise LosslabError(f"{folder} is a single run, and a report compares the runs of a sweep. Try eval.")
     report(folder, {key: value for key, value in settings["compare"].items() if value is not None})
     return 0

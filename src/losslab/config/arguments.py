@@ -62,8 +62,8 @@ class CommandLine:
         settings = composer.resolved(composer.compose(self.overrides))
         if any(override.startswith(("+", "~")) for override in self.overrides):
             known = flatten(composer.resolved(composer.compose([])))
-            for key in flatten(settings).keys() ^ known.keys():
-                raise unknown_key(key, known)
+            if changed := flatten(settings).keys() ^ known.keys():
+                raise unknown_key(min(changed), known)
         for key, value in flatten(settings).items():
             if value is not None:
                 check_value(key, value)
@@ -75,9 +75,8 @@ class CommandLine:
 
 def _help(composer: Composer, overrides: Sequence[str]) -> str:
     config = composer.compose(overrides)
-    options = partial(
-        composer.loader.get_group_options, results_filter=None
-    )  # a filter would open every file
+    # A filter would open every file.
+    options = partial(composer.loader.get_group_options, results_filter=None)
     groups = "".join(f"{group}: {', '.join(options(group))}\n" for group in choices_of(config.hydra))
     parts = [
         config.hydra.help.header.replace("losslab ", terminal.program),

@@ -128,20 +128,19 @@ def member(result: Result, shared: Setup) -> Member:
         positive,
         plain(training),
     )
-    selection = _selection(job, data, criterion)
     return Member(
-        result,
-        shared,
-        spec,
-        head.train(),
-        outputs,
-        head_maker(job.config["model"]),
-        criterion,
-        Penalty(l1, l2),
-        lr,
-        decay,
-        selection,
-        offset,
+        result=result,
+        setup=shared,
+        spec=spec,
+        head=head.train(),
+        outputs=outputs,
+        make_head=head_maker(job.config["model"]),
+        criterion=criterion,
+        penalty=Penalty(l1, l2),
+        lr=lr,
+        weight_decay=decay,
+        selection=_selection(job, data, criterion),
+        offset=offset,
     )
 
 
@@ -229,7 +228,7 @@ def _class_weights(setting: Any, data: Dataset) -> Tensor | None:
         return len(data.train) / (counts.count_nonzero() * counts.clamp(min=1))
     if isinstance(setting, dict):
         named = {str(name): weight for name, weight in setting.items()}
-        for name in named.keys() - set(data.classes):
+        if (name := min(named.keys() - set(data.classes), default=None)) is not None:
             raise LosslabError(
                 f"loss.class_weight: there is no class '{name}'. {suggest(name, data.classes)}"
             )

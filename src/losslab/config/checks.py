@@ -66,8 +66,10 @@ def check_compared(jobs: Sequence[Job], compare: Config, alone: bool = False) ->
     options = [key for group in GROUPS for keys in targets(group).values() for key in keys]
     known = [key for key in [*{k for job in jobs for k in job.settings}, *options] if key != "seed"]
     check_value("compare.margin", compare["margin"])
-    for key in set(SPLIT_KEYS) & set(map(str, compare["tune"] or [])):
-        raise LosslabError(f"compare.tune cannot name {key}: choosing a split would choose the test samples.")
+    if keys := set(SPLIT_KEYS) & set(map(str, compare["tune"] or [])):
+        raise LosslabError(
+            f"compare.tune cannot name {min(keys)}: choosing a split would choose the test samples."
+        )
     for name in ("tune", "within"):
         check_value(f"compare.{name}", compare[name])
         for key in compare[name]:

@@ -39,11 +39,12 @@ def _needing_lightning(job: Job, devices: int) -> list[str]:
         for key in trainer
         if key not in _SERVED and trainer[key] != defaults.get(f"trainer.{key}")
     ]
+    # One loss scale would tie the members together.
     if str(trainer["precision"]) in (
         "16",
         "16-mixed",
         "bf16-true",
-    ):  # one loss scale would tie the members together
+    ):
         needs.append(f"trainer.precision={trainer['precision']}")
     return needs + ["several devices"] * (devices > 1)
 

@@ -24,7 +24,7 @@ def quote_override(override: str, multirun: bool) -> str:
             lists = [value]
         return f"{left}=" + ",".join(f"[{_items(items)}]" for items in lists)
     if key in _TEXT:
-        return f"{left}={_items(value) if multirun and key in _SWEEPABLE else quote(_unquoted(value))}"
+        return f"{left}={_items(value) if multirun and key in _SWEEPABLE else quote(unquoted(value))}"
     return override
 
 
@@ -34,9 +34,14 @@ def quote(text: str) -> str:
 
 
 def _items(text: str) -> str:
-    return ",".join(quote(_unquoted(item.strip())) for item in _ITEM.findall(text) if item.strip())
+    return ",".join(quote(unquoted(item.strip())) for item in _ITEM.findall(text) if item.strip())
 
 
-def _unquoted(text: str) -> str:
+def unquoted(text: str) -> str:
     """Those who know Hydra quote twice."""
     return text[1:-1] if re.fullmatch(r"""'[^']*'|"[^"]*\"""", text) else text
+
+
+def one_item(text: str) -> str:
+    """As a user would type it, so that its commas do not sweep."""
+    return text if "," not in text else f"'{text}'" if '"' in text else f'"{text}"'

@@ -62,8 +62,8 @@ def sweep(folder: Path, line: CommandLine) -> Iterator[SweepPlan | None]:
 
 def checked_plan(planned: SweepPlan, line: CommandLine) -> SweepPlan:
     original = [quote_override(argument, multirun=True) for argument in planned.arguments]
-    for key in set(varying(planned.jobs)) & {override_key(o) for o in line.overrides if o not in original}:
-        raise LosslabError(f"{key} cannot change on resuming, since the sweep varies it.")
+    if keys := set(varying(planned.jobs)) & {override_key(o) for o in line.overrides if o not in original}:
+        raise LosslabError(f"{min(keys)} cannot change on resuming, since the sweep varies it.")
     jobs = [_with_overrides(job, line, original) for job in planned.jobs]
     launcher = default_launcher() | planned.launcher  # another launcher may have started it
     for override in line.overrides:

@@ -35,9 +35,9 @@ def factory(place: str, settings: Config) -> partial[Any]:
             f"{place}._target_: cannot import {target}: {cause}. Is it on PYTHONPATH?"
         ) from error
     parameters = inspect.signature(function).parameters
-    if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
-        for key in options.keys() - parameters.keys():
-            raise LosslabError(f"{target} does not take '{place}.{key}'. {suggest(key, parameters)}")
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+    if not takes_any and (key := min(options.keys() - parameters.keys(), default=None)):
+        raise LosslabError(f"{target} does not take '{place}.{key}'. {suggest(key, parameters)}")
     return partial(function, **options)
 
 
@@ -82,10 +82,10 @@ def require_known_targets(
         typed = [override for override in overrides if override_key(override).partition(".")[0] == group]
         composed = composer.compose([*(f"{name}={option}" for name, option in chosen.items()), *typed])
         today = OmegaConf.to_container(composed).get(group)  # type: ignore[union-attr]
-        for name in stored - _targets_in(today):
+        if unknown := stored - _targets_in(today):
             raise LosslabError(
-                f"{source} names {name} under {group}, and today's config does not. A stored name is never "
-                "imported. If you had typed it as an override, type that again."
+                f"{source} names {unknown.pop()} under {group}, and today's config does not. "
+                "A stored name is never imported. If you had typed it as an override, type that again."
             )
 
 

@@ -10,13 +10,15 @@ import torch
 from torch import Tensor
 
 from losslab.data.dataset import Dataset, check_classes, file_checksum, natural_order
-from losslab.data.npz import Archive
+from losslab.data.npz import NpzFile
 from losslab.data.pictures.folder import from_pictures
 from losslab.data.pixels import Pixels, are_pixels, as_bytes
 from losslab.data.splits import Splitter
 from losslab.data.tables.source import ColumnRoles, Name, from_table
 from losslab.data.tables.table import Table, check_width, from_frame
 from losslab.errors import LosslabError, listed
+
+_BLANKS = {"", "nan"}  # a row with such a label is left out
 
 
 def load(
@@ -27,22 +29,23 @@ def load(
     keep: Sequence[Name] = (),
     categorical: Sequence[Name] = (),
 ) -> Dataset:
-    archive = Archive.read(Path(path))
+    archive = NpzFile.read(Path(path))
     splits = archive.splits
     if "train" not in splits or len({archive.x(name).shape[1:] for name in splits}) > 1:
         shapes = ", ".join(f"{name} {archive.x(name).shape}" for name in splits)
         raise LosslabError(f"{path} needs training samples, and one shape in all splits. It has {shapes}.")
     labels = np.concatenate([archive.labels(name) for name in splits])
     given = np.repeat(splits, [len(archive.x(name)) for name in splits])
-    notes = [f"Splits: the file's own {' and '.join(splits)} samples."] * (len(splits) > 1)
+    notes = [f"Splits: the file's own {' and '.join(splits)} samples."] if len(splits) > 1 else []
     classes = natural_order(np.unique(labels[given == "train"]).tolist())
-    if new := natural_order(set(np.unique(labels).tolist()) - set(classes)):
+    found = set(np.unique(labels).tolist())
+    if new := natural_order(found - {*classes, *_BLANKS}):
         raise LosslabError(f"{path} has classes that its training samples lack: {listed(new, 10)}.")
 
     # Each split by itself, since one may have been divided by 255 and another not.
     if len(parts := [p for name in splits if (p := as_pictures(archive.x(name))) is not None]) == len(splits):
         pictures = torch.cat(parts)
-        if blanks := {"", "nan"} & set(classes):
+        if blanks := _BLANKS & found:
             raise LosslabError(f"{path}: some pictures have the label '{blanks.pop()}'. Leave those out.")
         check_classes(len(classes), len(archive.x("train")), f"the labels of {path}", "Save classes as y.")
         if group is not None or drop or keep or categorical:
@@ -54,7 +57,8 @@ def load(
         notes.append(f"Samples of shape {x.shape[1:]} are read as rows: they are no pictures of 0 to 255.")
     roles = ColumnRoles("label", group, drop, categorical, keep)
     data = from_table(split, as_table(path, x, labels), file_checksum(Path(path)), roles, given=given)
-    return replace(data, notes=notes + data.notes[1:], own_test="test" in splits)  # the first names the label
+    notes += data.notes[1:]  # the first would announce a label column, which arrays do not have
+    return replace(data, notes=notes, own_test="test" in splits)
 
 
 def as_pictures(x: np.ndarray) -> Tensor | None:

@@ -135,10 +135,8 @@ class Columns:
 
     def encode(self, cells: Mapping[str, Cells], rows: np.ndarray) -> Tensor:
         """[rows, features]"""
-        x, encoding = (
-            torch.empty(len(rows), self.width, dtype=torch.float32),
-            Encoding(self.columns, self.columns),
-        )
+        x = torch.empty(len(rows), self.width, dtype=torch.float32)
+        encoding = Encoding(self.columns, self.columns)
         block = max(256, 500_000 // self.width)  # filling columns is far faster within the cache
         for start in range(0, len(rows), block):
             part = rows[start : start + block]

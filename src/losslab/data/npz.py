@@ -19,12 +19,12 @@ _ROLES |= dict.fromkeys(["classes", "class_names", "target_names"], "names")
 
 
 @dataclass(frozen=True)
-class Archive:
+class NpzFile:
     path: Path
     arrays: dict[tuple[str, str], np.ndarray]  # by split and role
 
     @classmethod
-    def read(cls, path: Path) -> "Archive":
+    def read(cls, path: Path) -> "NpzFile":
         if path.is_dir() or (path.exists() and not zipfile.is_zipfile(path)):
             raise LosslabError(
                 f"{path} is no .npz file, as np.savez(FILE, X=X, y=y) writes. "
@@ -33,9 +33,10 @@ class Archive:
         try:
             with np.load(path, allow_pickle=False) as archive:
                 names = {_key(name): name for name in archive.files if _key(name)[1]}
-                if "arr_2" in archive.files or not any(role == "x" for _, role in names):
+                twins = len(names) < sum(bool(_key(name)[1]) for name in archive.files)  # as X and x_train
+                if twins or "arr_2" in archive.files or not any(role == "x" for _, role in names):
                     raise LosslabError(
-                        f"{path} needs the arrays X and y, or x_train, y_train, x_test and y_test. "
+                        f"{path} needs either the arrays X and y, or x_train, y_train, x_test and y_test. "
                         f"It has {listed(archive.files, 10) or 'none'}."
                     )
                 _check_headers(path, archive.zip, names)
@@ -53,20 +54,24 @@ class Archive:
 
     def labels(self, split: str) -> np.ndarray:
         """As text. They may be stored as a column, as one-hot rows, or as indices into an array of names."""
-        if (y := self.arrays.get((split, "y"))) is None:
+        if (split, "y") not in self.arrays:
             raise Unlabelled(f"{self.path} has no labels, such as y or y_{split}, for its {split} samples.")
+        texts = {name: self._texts(name) for name in self.splits if (name, "y") in self.arrays}
+        names = self.arrays.get(("train", "names"), np.empty(0)).astype(str).ravel()
+        used = set(np.unique(np.concatenate(list(texts.values()))).tolist())
+        indices = used <= set(map(str, range(len(names)))) and not used <= set(names.tolist())
+        return names[texts[split].astype(int)] if indices else texts[split]
+
+    def _texts(self, split: str) -> np.ndarray:
+        y, samples = self.arrays[split, "y"], len(self.x(split))
         if y.ndim == 2 and y.shape[1] > 1 and np.isin(y, (0, 1)).all() and (y.sum(1) == 1).all():
             y = y.argmax(1)
-        if y.shape not in ((samples := len(self.x(split)),), (samples, 1)):
+        if y.shape not in ((samples,), (samples, 1)):
             raise LosslabError(
                 f"{self.path}: {samples:,} samples need one label each, not an array of {y.shape}."
             )
         values, codes = np.unique(y, return_inverse=True)
-        names = dict(enumerate(self.arrays.get(("train", "names"), np.empty(0)).astype(str).ravel()))
-        known = all(value in names for value in values.tolist())
-        texts = [
-            names[v] if known else v.decode() if isinstance(v, bytes) else str(v) for v in values.tolist()
-        ]
+        texts = [value.decode() if isinstance(value, bytes) else str(value) for value in values.tolist()]
         return np.array([re.sub(r"^(-?\d+)\.0$", r"\1", text) for text in texts], str)[codes.ravel()]
 
 

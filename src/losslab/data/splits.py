@@ -43,7 +43,7 @@ class Splitter:
         rows = order[-train:], order[test : test + val], order[:test]
         return tuple(torch.from_numpy(np.sort(part)) for part in rows)  # type: ignore[return-value]
 
-    def around(self, given: np.ndarray, y: Tensor, groups: np.ndarray | None) -> list[Tensor]:
+    def with_given(self, given: np.ndarray, y: Tensor, groups: np.ndarray | None) -> list[Tensor]:
         """Likewise, where the data's owner has `given` each row to train, val or test. A split that
         got no rows is taken from the training rows."""
         fixed = {name: torch.from_numpy(np.flatnonzero(given == name)) for name in ("train", "val", "test")}

@@ -23,11 +23,11 @@ MOST = 12  # models side by side
 
 
 @dataclass(frozen=True)
-class Lineup:
+class DemoModels:
     runs: dict[str, Run]  # by their titles
 
     @classmethod
-    def of(cls, path: Path, config_dir: str | None = None) -> "Lineup":
+    def of(cls, path: Path, config_dir: str | None = None) -> "DemoModels":
         if is_sweep(path):
             runs = _of_sweep(path, config_dir)
         else:

@@ -12,7 +12,7 @@ from pathlib import Path
 from socketserver import TCPServer
 from typing import Any
 
-from losslab.demo.answers import Lineup
+from losslab.demo.answers import DemoModels
 from losslab.errors import LosslabError
 
 MAX_UPLOAD = 20_000_000  # bytes
@@ -29,8 +29,8 @@ _HEADERS = {
 class Server(ThreadingHTTPServer):
     allow_reuse_address = os.name != "nt"  # on Windows it would allow a port that is in use
 
-    def __init__(self, lineup: Lineup, port: int) -> None:
-        self.lineup, self.busy = lineup, threading.Lock()
+    def __init__(self, models: DemoModels, port: int) -> None:
+        self.models, self.busy = models, threading.Lock()
         try:
             super().__init__(("127.0.0.1", port), _Handler)
         except OSError as error:
@@ -62,7 +62,7 @@ class _Handler(BaseHTTPRequestHandler):
             name, kind = _FILES[path]
             self._send(HTTPStatus.OK, kind, Path(__file__).with_name(name).read_bytes())
         elif path == "/models":
-            self._send_json(HTTPStatus.OK, self.server.lineup.description() | {"limit": MAX_UPLOAD})
+            self._send_json(HTTPStatus.OK, self.server.models.description() | {"limit": MAX_UPLOAD})
         else:
             self._refuse(HTTPStatus.NOT_FOUND, "There is no such page.")
 
@@ -80,7 +80,7 @@ class _Handler(BaseHTTPRequestHandler):
             content = self.rfile.read(int(length))
             try:
                 with self.server.busy:  # one picture in memory at a time
-                    answer = self.server.lineup.answer(content)
+                    answer = self.server.models.answer(content)
             except LosslabError as error:
                 self._refuse(HTTPStatus.BAD_REQUEST, str(error))
             else:

@@ -14,7 +14,7 @@ from PIL import Image
 from torch import Tensor
 
 from losslab.data.dataset import Encoder
-from losslab.data.npz import Archive
+from losslab.data.npz import NpzFile
 from losslab.data.pictures.files import SUFFIXES, find_pictures, opaque
 from losslab.data.pictures.preprocessing import model_input, opened
 from losslab.data.pixels import Pixels, as_bytes
@@ -26,7 +26,7 @@ _TABLES = re.compile(r"(?i)\.([ct]sv|txt|data?|parquet|pq|xls.?|ods|arff|(nd)?js
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     """How to read a table. By default, as the run's own was read."""
 
     encoding: str | None = None
@@ -52,7 +52,7 @@ class Inputs:
     identifier: dict[str, list[str]] = field(default_factory=dict)  # a table's column that names its rows
 
 
-def read_inputs(source: Any, spec: ModelSpec, reading: Reading) -> Inputs:
+def read_inputs(source: Any, spec: ModelSpec, reading: ReadOptions) -> Inputs:
     encoder = spec.encoder
     pixels = isinstance(encoder, Pixels)
     match source:
@@ -63,7 +63,7 @@ def read_inputs(source: Any, spec: ModelSpec, reading: Reading) -> Inputs:
             if source.is_dir():
                 return picture_inputs(find_pictures(source), encoder, str(source))
             if source.suffix.lower() == ".npz":
-                archive = Archive.read(source)
+                archive = NpzFile.read(source)
                 x = archive.x(archive.splits[-1])
                 return read_inputs(x[..., None] if x.ndim == 3 else x, spec, reading)  # always a batch
             if SUFFIXES.search(source.name) or (pixels and not _TABLES.search(source.name)):

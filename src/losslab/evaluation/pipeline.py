@@ -19,13 +19,13 @@ class Pipeline(nn.Module):
     def __init__(self, models: Sequence[Model]) -> None:
         super().__init__()
         self.columns = _all_columns([e for model in models if isinstance(e := model.spec.encoder, Columns)])
-        self.paths = nn.ModuleList(_Path(model, self.columns) for model in models)
+        self.folds = nn.ModuleList(_Fold(model, self.columns) for model in models)
 
     def forward(self, raw: Tensor) -> Tensor:
-        return torch.stack([path(raw) for path in self.paths]).mean(0).float()
+        return torch.stack([fold(raw) for fold in self.folds]).mean(0).float()
 
 
-class _Path(nn.Module):
+class _Fold(nn.Module):
     def __init__(self, model: Model, inputs: Sequence[Column]) -> None:
         super().__init__()
         self.encoder, self.head, self.link = model.spec.encoder, model.head, LINKS[model.spec.link]

@@ -40,10 +40,8 @@ class Predictions:
         inputs, classes = next(each), spec.classes
         log_p, indices = classify_together(models, (found.x for found in chain([inputs], each)))
         probabilities = np.exp(log_p, out=log_p).T
-        names, confidence = (
-            [classes[i] for i in indices.tolist()],
-            probabilities[np.arange(len(indices)), indices],
-        )
+        names = [classes[i] for i in indices.tolist()]
+        confidence = probabilities[np.arange(len(indices)), indices]
         for place, digits in inputs.parts.items():
             names[place] = "".join(names[row] for row in digits) or BLANK
             confidence[place] = confidence[digits].prod() if digits else math.nan

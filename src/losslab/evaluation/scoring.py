@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 
 from losslab.data.dataset import Dataset, Split, checksum
-from losslab.data.npz import Archive
+from losslab.data.npz import NpzFile
 from losslab.data.pictures.files import SUFFIXES
 from losslab.data.pixels import Pixels
 from losslab.errors import LosslabError, Unlabelled, suggest
-from losslab.evaluation.inputs import Reading
+from losslab.evaluation.inputs import ReadOptions
 from losslab.evaluation.model import Model, classify_together
 from losslab.runs.checkpoints import ModelSpec
 from losslab.runs.result import Result
@@ -32,15 +32,14 @@ def score_together(models: Sequence[Model], splits: Sequence[Split]) -> tuple[Mo
     if len(models) == 1:
         return model, model.score(split)
     log_p, predictions = classify_together(models, (split.x for split in splits))
-    reader = replace(
-        model, spec=replace(model.spec, link="softmax")
-    )  # which leaves log-probabilities as they are
+    # The softmax link leaves log-probabilities as they are.
+    reader = replace(model, spec=replace(model.spec, link="softmax"))
     return reader, Scored(log_p.T, predictions, split.y.numpy(), split.rows.numpy())
 
 
 def with_own_test(data: Dataset, path: Path) -> Dataset:
     """The test split is read as `eval` would read it, with the preprocessing that training has fitted."""
-    test = labelled(path, ModelSpec({}, None, "", data.classes, data.encoder), Reading())
+    test = labelled(path, ModelSpec({}, None, "", data.classes, data.encoder), ReadOptions())
     # A table's features differ from split to split, and its file does not.
     content = torch.frombuffer(bytearray(path.read_bytes()), dtype=torch.uint8) if path.is_file() else test.x
     seen = {sample.tobytes() for split in (data.train, data.val) for sample in split.x.numpy()}
@@ -52,7 +51,7 @@ def with_own_test(data: Dataset, path: Path) -> Dataset:
     )
 
 
-def labelled(path: Path, spec: ModelSpec, reading: Reading) -> Split:
+def labelled(path: Path, spec: ModelSpec, reading: ReadOptions) -> Split:
     """A labelled table, archive or picture folder, as the model's input."""
     from losslab.data.arrays import as_pictures, as_table
     from losslab.data.pictures.folder import labelled_pictures, read_pictures, split_folders
@@ -65,7 +64,7 @@ def labelled(path: Path, spec: ModelSpec, reading: Reading) -> Split:
     if isinstance(encoder, Pixels) and SUFFIXES.search(path.name):
         raise Unlabelled(f"{path} is one picture, without a label to score by.")
     if path.suffix.lower() == ".npz":
-        archive = Archive.read(path)
+        archive = NpzFile.read(path)
         x, texts = archive.x(archive.splits[-1]), archive.labels(archive.splits[-1])
         if isinstance(encoder, Pixels) and (pictures := as_pictures(x)) is not None:
             if pictures.shape[1:] != encoder.shape:
@@ -84,7 +83,7 @@ def _split(y: Tensor, x: Tensor) -> Split:
 
 def _indices(path: Path, labels: list[str], classes: list[str]) -> Tensor:
     place = {name: index for index, name in enumerate(classes)}
-    for label in set(labels) - set(classes):
+    if (label := min(set(labels) - set(classes), default=None)) is not None:
         raise LosslabError(f"{path}: '{label}' is not one of the run's classes. {suggest(label, classes)}")
     return torch.tensor([place[label] for label in labels])
 

@@ -19,12 +19,12 @@ from losslab.data.tables.leaks import ones_of
 from losslab.data.tables.reading import Contents, Kind, read_columns
 from losslab.data.tables.table import Table, from_frame
 from losslab.errors import LosslabError, Unlabelled, listed
-from losslab.evaluation.inputs import Inputs, Reading
+from losslab.evaluation.inputs import Inputs, ReadOptions
 from losslab.runs.checkpoints import ModelSpec
 
 
 def read_rows(
-    source: Any, spec: ModelSpec, reading: Reading, labelled: bool = False
+    source: Any, spec: ModelSpec, reading: ReadOptions, labelled: bool = False
 ) -> tuple[Inputs, Tensor]:
     """The rows of a path, a table or a data frame, and if they are `labelled` their classes."""
     encoder, classes = spec.encoder, spec.classes

@@ -60,8 +60,9 @@ def show_metrics(
         terminal.say(f"{'':9}recall: {listed([f'{name} {value:.1%}' for value, name in recalls], 12)}")
 
 
-def averaged(others: int) -> str:
-    return f", averaged with those of {others} other splits" * bool(others)
+def show_model(checkpoint: Path, others: int) -> None:
+    averaged = f", averaged with those of {others} other splits" if others else ""
+    terminal.say(f"Model: {terminal.short(checkpoint)}{averaged}")
 
 
 def show_folder(folder: Path) -> None:

@@ -72,19 +72,16 @@ class DataModule(LightningDataModule):
         if self.trainer and any(
             isinstance(layer, BatchNorm1d) for layer in self.trainer.lightning_module.modules()
         ):
-            shortest = max(
-                shortest, 2 * self.trainer.world_size
-            )  # batch norm needs two samples on each device
+            # Batch norm needs two samples on each device.
+            shortest = max(shortest, 2 * self.trainer.world_size)
         batching = Batching.of(len(self.data.train), self.batch_size, self.drop_last, shortest)
         loader = TrainingBatches(
             self._placed(self.data.train), self.data.encoder, batching, self.seed, self.augment
         )
         if trainer := self.trainer:
-            loader.rank, loader.ranks, loader.epoch = (
-                trainer.global_rank,
-                trainer.world_size,
-                trainer.current_epoch,
-            )
+            loader.rank = trainer.global_rank
+            loader.ranks = trainer.world_size
+            loader.epoch = trainer.current_epoch
             loader.progress = partial(_progress, trainer)
         return loader
 

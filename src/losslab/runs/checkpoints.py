@@ -32,9 +32,8 @@ class ModelSpec:
     classes: list[str]
     encoder: Encoder
     positive: int = 1  # of two classes, the rarer, which F1 is about
-    training: dict[str, Any] = field(
-        default_factory=dict
-    )  # the arguments of `Classifier` that it was trained with
+    # The arguments of `Classifier` that it was trained with.
+    training: dict[str, Any] = field(default_factory=dict)
 
     @property
     def head_options(self) -> dict[str, Any]:

@@ -155,6 +155,8 @@ class SweepPlan:
 def _no_sweep(folder: Path) -> LosslabError:
     if not folder.exists():
         return LosslabError(f"{folder} does not exist.")
+    if is_run(folder):
+        return LosslabError(f"{folder} is a single run, and a comparison needs a sweep. Try eval.")
     near = [*folder.parents[:2], *sorted(folder.glob("*/"), reverse=True)]
     meant = next((path for path in near if is_run(path) or is_sweep(path)), None)
     hint = f" Did you mean {meant}?" if meant else ""

@@ -9,9 +9,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
 
+from losslab.data import EDITION
 from losslab.errors import LosslabError
 
-FORMAT = 2  # of result.json, sweep.json and checkpoints
+FORMAT = EDITION  # of result.json, sweep.json and checkpoints
 
 Stored = dict[str, Any]
 Kind = Literal["result", "sweep", "checkpoint"]

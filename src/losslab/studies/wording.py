@@ -76,9 +76,8 @@ def _undecided(pair: Pair, metric: str, advice: str) -> str:
 def _what_would_settle(pair: Pair, panel: Panel) -> str:
     """If the gap stays as it is, its interval must come to exclude zero or to fit within the margin."""
     gap = pair.difference
-    wanted = max(
-        0.7 * abs(gap.mean), pair.margin - abs(gap.mean)
-    )  # the correction for all pairs costs a third
+    # The correction for all pairs costs a third.
+    wanted = max(0.7 * abs(gap.mean), pair.margin - abs(gap.mean))
     repeats = gap.repeats_for(wanted)
     if not repeats:
         more = "rows" if panel.overlap else "test samples"
@@ -125,7 +124,7 @@ def overall_sentence(pair: Pair, overview: Overview) -> str:
     if pair.decided:
         return f"{pair.first} is better than {pair.second}: {_size(gap.mean, gap.margin, metric)} on average."
     # Even the same winner on every one of n sets has a p-value of 2 / 2ⁿ.
-    fewest = math.ceil(math.log2(40 * len(overview.pairs)))
+    fewest = math.ceil(math.log2(2 / LEVEL * len(overview.pairs)))
     advice = (
         f"A winner takes at least {fewest} data sets."
         if gap.repeats < fewest

@@ -93,11 +93,9 @@ def _through_lightning(member: Member, figures: bool) -> None:
 def _start(members: Sequence[Member], engine: str) -> None:
     for member in members:
         result, setup, monitor = member.result, member.setup, member.selection.keeping.keys[0]
-        result.link, result.positive, result.metric = (
-            member.spec.link,
-            member.spec.positive,
-            member.selection.metric,
-        )
+        result.link = member.spec.link
+        result.positive = member.spec.positive
+        result.metric = member.selection.metric
         result.monitor = None if setup.trainer["limit_val_batches"] == 0 or monitor == "epoch" else monitor
         result.environment = software() | {
             "engine": engine,

@@ -98,10 +98,8 @@ def _classifier(member: Member, setup: Setup) -> classifiers.Classifier:
 @contextmanager
 def _torch_flags_kept() -> Iterator[None]:
     """`deterministic` and `benchmark` are switches of the whole process, which may be a caller's."""
-    on, warns = (
-        torch.are_deterministic_algorithms_enabled(),
-        torch.is_deterministic_algorithms_warn_only_enabled(),
-    )
+    on = torch.are_deterministic_algorithms_enabled()
+    warns = torch.is_deterministic_algorithms_warn_only_enabled()
     benchmark = torch.backends.cudnn.benchmark
     try:
         yield

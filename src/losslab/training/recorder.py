@@ -113,9 +113,8 @@ class Recorder(Checkpoint):
         if trainer.world_size == 1:  # torchmetrics divides in float32
             record["train/acc"] = round(record["train/acc"] * self.samples) / self.samples
         norms = torch.stack(self.norms).cpu().double()
-        record["train/grad_norm"] = float(
-            norms[norms.isfinite()].mean().nan_to_num()
-        )  # 16-mixed overflows by design
+        # 16-mixed overflows by design.
+        record["train/grad_norm"] = float(norms[norms.isfinite()].mean().nan_to_num())
         record["train/lr"] = self.lr
 
         (optimizer,), started, self.clock = trainer.optimizers, self.clock, time.perf_counter()

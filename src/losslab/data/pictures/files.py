@@ -67,9 +67,8 @@ def plain(picture: Image.Image, white: float | None = None) -> Image.Image:
         peak = float(values.max())
         white = white or next((top for top in (1, 255, 4095, 65535) if peak <= top), peak)
         picture = Image.fromarray((values.clip(0, white) * (255 / white)).round().astype(np.uint8))
-        picture.info[PEAK] = max(
-            0.0, float(np.quantile(values, 0.999, method="lower")) or peak
-        )  # a hot pixel aside
+        # The quantile keeps one hot pixel from setting the scale.
+        picture.info[PEAK] = max(0.0, float(np.quantile(values, 0.999, method="lower")) or peak)
     if picture.has_transparency_data:
         return picture.convert("RGBA")
     return picture if picture.mode in ("L", "RGB") else picture.convert("RGB")

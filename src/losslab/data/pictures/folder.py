@@ -45,8 +45,13 @@ def load(
     classes = natural_order({label for _, label, part in found if part == "train"})
     remedy = "Put each class's pictures in a subfolder."
     check_classes(len(classes), parts.count("train"), f"the subfolders of {folders['train']}", remedy)
-    named = [match[1].lower() for name in classes if (match := _SPLIT.fullmatch(name))]
-    if len(named) == len(classes) or (edition > 1 and {"train", "test"} <= set(named)):
+    # Splits are named alike but for that word, as seg_train and seg_test are, and "bullet train" is not.
+    frames = [
+        re.sub(r"(?i)(train|test|val|dev)(ing|idation|id|val)?", "", n)
+        for n in classes
+        if _SPLIT.fullmatch(n)
+    ]
+    if edition > 1 and len(set(frames)) < len(frames):
         raise LosslabError(f"The subfolders of {path} are splits and not classes. {remedy}")
     place = {name: index for index, name in enumerate(classes)}
     for _, label, part in found:
@@ -79,7 +84,7 @@ def from_pictures(
     own = x.numpy()[: np.count_nonzero(given == "train")]
     keys = np.array([hashlib.sha256(picture).digest() for picture in own])
     groups = repeats.as_groups(repeats.originals(keys), "pictures", notes) if edition > 1 else None
-    train, val, test = (take(x, y, rows) for rows in split.around(given, y, groups))
+    train, val, test = (take(x, y, rows) for rows in split.with_given(given, y, groups))
     mean, std = channel_statistics(train.x)
     notes.append(f"Classes: {listed(classes, 12)}")
     encoder = replace(encoder, mean=mean, std=std)
@@ -95,9 +100,8 @@ def split_folders(folder: Path, notes: list[str]) -> dict[str, Path]:
         if not (match := _SPLIT.fullmatch(path.name)):
             continue
         pictures = find_pictures(path)
-        path = Path(
-            os.path.commonpath([picture.parent for picture in pictures] or [path])
-        )  # past any wrapper
+        # Unpacking often leaves one folder within another, as seg_train/seg_train.
+        path = Path(os.path.commonpath([picture.parent for picture in pictures] or [path]))
         if len({picture.relative_to(path).parts[:-1][:1] for picture in pictures} - {()}) > 1:
             part = match[1].lower().replace("dev", "val")
             if found.setdefault(part, path) != path:

@@ -10,7 +10,7 @@ from losslab.errors import LosslabError
 MOST_LINES = 30
 
 
-def setting(table: Table, key: str, names: Sequence[str | int]) -> str:
+def as_override(table: Table, key: str, names: Sequence[str | int]) -> str:
     """A name that quotes cannot protect goes by its index."""
     items = [
         str(table.places[name])
@@ -25,5 +25,6 @@ def setting(table: Table, key: str, names: Sequence[str | int]) -> str:
 
 def refusal(table: Table, faults: Mapping[str, str], remedy: str = "") -> LosslabError:
     lines = [faults[name] for name in table.names if name in faults]
-    lines[MOST_LINES:] = [f"and {len(lines) - MOST_LINES:,} more."] * (len(lines) > MOST_LINES)
+    if len(lines) > MOST_LINES:
+        lines[MOST_LINES:] = [f"and {len(lines) - MOST_LINES:,} more."]
     return LosslabError("\n  ".join([f"{table.source} cannot be used as it is:", *lines]) + remedy)

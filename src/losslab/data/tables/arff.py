@@ -16,7 +16,7 @@ from losslab.errors import LosslabError
 _ATTRIBUTE = re.compile(rf"(?i)\s*@attribute\s+(?:({SINGLE}|{DOUBLE})|([^\s{{]+))\s*(\{{)?")
 
 
-def read(text: Text, blank_rows: bool) -> Table:
+def read(text: Text) -> Table:
     names, nominal, skip = [], set(), 0
     for line in text.lines():
         skip += 1
@@ -34,10 +34,10 @@ def read(text: Text, blank_rows: bool) -> Table:
                     f"{text.path} is sparse ARFF. Weka's SparseToNonSparse filter converts it."
                 )
             line = re.sub(f"({SINGLE}|{DOUBLE})|%.*", r"\1", line) if "%" in line else line
-            yield line.strip().replace("\t", " ") + "\n"
+            yield line.strip().replace("\t", " ").replace("<null>", "?") + "\n"  # the last is KEEL's blank
 
     commas = any("," in line for line in islice(filter(str.strip, body()), 200))
-    dialect = Dialect("," if commas else " ", single=True, escape="\\")
+    dialect = Dialect("," if commas else " ", single_quotes=True, escape="\\")
     layout = Layout(str(text.path), names, max(1, len(names)), skip)
-    table = from_rows(layout, lambda: chain([[]] * skip, dialect.rows(body())), text.lengths, blank_rows)
+    table = from_rows(layout, lambda: chain([[]] * skip, dialect.rows(body())), text.lengths)
     return replace(table, nominal=nominal, encoding=text.encoding)

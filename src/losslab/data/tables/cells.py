@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 
 MISSING = ("", "NA", "N/A", "n/a", "na", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N", "?")
 # These can be real categories.
-NO_NUMBER = (*MISSING, "None", "none", "-", "–", "—", ".", "missing", "n.a.", "<null>")
+NO_NUMBER = (*MISSING, "None", "none", "-", "–", "—", ".", "missing", "n.a.")
 
 IDENTIFIER = re.compile(r"(?i:#|unnamed.*|id|idx|index|no\.?|row.?(names?|number)?|.*[_ .]id)|.*[a-z]I[dD]")
-FEW = 20  # different texts, which may then be categories
+MAX_BANDS = 20
 
 _MONEY = "$€£¥₩₹"
 _GAPS = " '’\u00a0\u202f"  # between thousands
@@ -53,14 +53,13 @@ def resembles_number(text: str) -> bool:
 def are_bands(texts: list[str], counts: np.ndarray) -> bool:
     """Whether a few numeric texts name ranges or kinds: "< 100 DM", "2, 3, 5more", or "36 months"."""
     filled = {text: count for text, count in zip(texts, counts, strict=True) if text not in NO_NUMBER}
-    total, worded = sum(filled.values()), {t: n for t, n in filled.items() if re.search(r"[^\d.,eE-]|\d-", t)}
-    banded = sum(count for text, count in worded.items() if _BAND.search(text))
-    most, usual = FEW // 2 * (len(worded) == len(filled)), max(2, 0.01 * total)
-    # Among plain numbers, a rare text is a slip, even beside a band.
-    slips = 2 * sum(worded.values()) < total and any(
-        n < usual and not _BAND.search(t) for t, n in worded.items()
-    )
-    return not slips and len(filled) <= min(FEW if banded > 1 else most, total // 2)
+    worded = {text: count for text, count in filled.items() if re.search(r"[^\d.,eE-]|\d-", text)}
+    cells, others = sum(filled.values()), [count for text, count in worded.items() if not _BAND.search(text)]
+    if 2 * sum(worded.values()) < cells and min(others, default=cells) < max(2, 0.01 * cells):
+        return False  # among plain numbers a rare text is a slip, even beside a band
+    banded, all_have_units = sum(worded.values()) - sum(others) > 1, len(worded) == len(filled)
+    most = MAX_BANDS if banded else MAX_BANDS // 2 if all_have_units else 0
+    return len(filled) <= min(most, cells // 2)
 
 
 def parse_numbers(cells: pa.Array, decimal: str) -> tuple[pa.Array, pa.Array]:

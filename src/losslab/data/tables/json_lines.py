@@ -13,11 +13,13 @@ from losslab.data.tables.table import Table, check_width, from_frame
 from losslab.data.tables.text import Text
 from losslab.errors import LosslabError
 
+HOW = 'pandas writes one object a line with to_json(orient="records", lines=True).'
 _decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str).raw_decode
 
 
 def read(text: Text) -> Table:
-    lines, length = enumerate(filter(None, map(str.strip, text.lines())), 1), sum(text.lengths())
+    lines = ((number, line) for number, line in enumerate(map(str.strip, text.lines()), 1) if line)
+    length = sum(text.lengths())
     parts, orders, keys = [], Counter[tuple[str, ...]](), set[str]()
     while records := [_record(text, *line) for line in islice(lines, 1000)]:
         orders.update(found := Counter(map(tuple, records)))
@@ -37,10 +39,7 @@ def _record(text: Text, number: int, line: str) -> dict[str, Any]:
     except ValueError:
         record, end = None, 0
     if end < len(line) or not isinstance(record, dict):
-        raise LosslabError(
-            f"{text.path}, row {number}: JSON Lines needs one object in each line. "
-            'pandas writes that with to_json(orient="records", lines=True).'
-        )
+        raise LosslabError(f"{text.path}, line {number}: this is not one whole JSON object. {HOW}")
     return record
 
 

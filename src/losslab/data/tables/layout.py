@@ -6,13 +6,12 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+from losslab.data import EDITION
 from losslab.data.tables.cells import IDENTIFIER, MISSING, normalized, resembles_number
-from losslab.data.tables.dialect import Row
-from losslab.data.tables.table import check_width
+from losslab.data.tables.table import Row, check_width
 from losslab.errors import LosslabError
 
 SAMPLE_ROWS, SAMPLE_CELLS = 200, 300_000
-SPACES = " Spaces part the cells here, so a text that holds one needs quotes."
 
 
 @dataclass(frozen=True)
@@ -24,6 +23,11 @@ class Layout:
     header: bool = True
     delimiter: str = ""  # of a text file
     notes: Sequence[str] = ()
+    edition: int = EDITION
+
+
+def spaces_hint(delimiter: str) -> str:
+    return " Spaces part the cells here, so a text that holds one needs quotes." if delimiter == " " else ""
 
 
 def find_layout(
@@ -51,14 +55,12 @@ def find_layout(
 
     names, notes = rows[first], []
     if len(names) == used - 1 and later and (name := _first_name(names, [rows[i] for i in later], expected)):
-        names, notes = (
-            [name, *names],
-            [f"The header is one name short, so the first column is called '{name}'."],
-        )
+        names = [name, *names]
+        notes = [f"The header is one name short, so the first column is called '{name}'."]
     if len(names) < used or _length(names) > width:
         raise LosslabError(
             f"{source}: the header in row {first + 1} has {len(names)} fields, but the rows have {width}."
-            + SPACES * (delimiter == " ")
+            + spaces_hint(delimiter)
         )
     names = [name or f"unnamed {i}" for i, name in enumerate(names[: max(used, _length(names))])]
     return Layout(source, names, width, first + 1, True, delimiter, notes)

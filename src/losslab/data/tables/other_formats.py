@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
+from losslab.data.tables import json_lines, workbooks
 from losslab.errors import LosslabError
 
-WORKBOOK = (b"PK\3\4", b"\xd0\xcf\x11\xe0")  # how new and old ones start
 _SAVE = "Save the table as CSV, Parquet or a workbook."
 _BY_SUFFIX = {
     "npz": ("a NumPy archive", "Use data=arrays."),
@@ -28,7 +28,7 @@ _BY_START = {
     rb"version https://git-lfs": ("a Git LFS pointer", "Fetch the data with git lfs pull."),
     rb"(\xef\xbb\xbf)?\s*\[\s*[{\[]|\s*\{\s*\n|\{.[^:]*: ?[{\[].*\s*$": (
         "JSON, and not JSON Lines",
-        'pandas writes one object a line with to_json(orient="records", lines=True).',
+        json_lines.HOW,
     ),
     rb"(#.*\n)*[+-]?[\d.]+[ \t]+(\d+:[-+.\deE]+[ \t]*)+\r?\n": (
         "in LIBSVM's sparse format",
@@ -42,17 +42,21 @@ _BY_START = {
 def refuse_other_formats(path: Path, head: bytes, encoding: str) -> None:
     """`head` is the start of the file, unpacked."""
     name = re.sub(r"\.(gz|bz2|xz|zst|zip)$", "", path.name.lower())
-    suffix, packed = name.rpartition(".")[2], name != path.name.lower()
-    found = [kind for pattern, kind in _BY_START.items() if re.match(pattern, head)]
-    found += [kind for pattern, kind in _BY_SUFFIX.items() if re.fullmatch(pattern, suffix)]
-    if head.startswith((*WORKBOOK, b"PAR1")):
-        found += [("a packed workbook or Parquet file", "Unpack it first.")] * packed
-    elif "\0" in head.decode(encoding, "ignore")[:4096]:
-        wide = re.match(rb"\xff\xfe|\xfe\xff|([ -~]\0){4}", head)
-        found += [
-            ("UTF-16 text", "Add data.encoding=utf-16")
-            if wide
-            else ("a binary file, or text with NUL bytes in it", _SAVE)
-        ]
-    for kind, remedy in found:
-        raise LosslabError(f"{path} is {kind.format(suffix.upper())}. {remedy}")
+    suffix = name.rpartition(".")[2]
+    by_start = (kind for pattern, kind in _BY_START.items() if re.match(pattern, head))
+    by_suffix = (kind for pattern, kind in _BY_SUFFIX.items() if re.fullmatch(pattern, suffix))
+    found = (
+        next(by_start, None) or next(by_suffix, None) or _binary(head, encoding, name != path.name.lower())
+    )
+    if found:
+        raise LosslabError(f"{path} is {found[0].format(suffix.upper())}. {found[1]}")
+
+
+def _binary(head: bytes, encoding: str, packed: bool) -> tuple[str, str] | None:
+    if head.startswith((*workbooks.SIGNATURES, b"PAR1")):
+        return ("a packed workbook or Parquet file", "Unpack it first.") if packed else None
+    if "\0" not in head.decode(encoding, "ignore")[:4096]:
+        return None
+    if re.match(rb"\xff\xfe|\xfe\xff|([ -~]\0){4}", head):
+        return "UTF-16 text", "Add data.encoding=utf-16"
+    return "a binary file, or text with NUL bytes in it", _SAVE

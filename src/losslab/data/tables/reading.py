@@ -23,13 +23,15 @@ from losslab.data.tables.cells import (
     parse_numbers,
     resembles_number,
 )
-from losslab.data.tables.table import Table
+from losslab.data.tables.table import Batches, Table
 from losslab.data.tables.text import explained
 from losslab.errors import LosslabError
 
 TOO_LARGE = "Use fewer rows, or drop columns with data.drop."
-UNCOUNTED = 10_000_000  # values; the rows of a larger table are counted before more of them are read
-_STORED = r"^(-?\d+)\.(\d+(?:e.*)?)$"  # a workbook's own numbers, which have no say in the decimal mark
+UNCOUNTED = 10_000_000  # values
+# A workbook's numbers have a point whatever its texts' decimal mark. Its text cells never match, as
+# `workbooks` puts a space before any that would.
+_TYPED = r"^(-?\d+)\.(\d+(?:e.*)?)$"
 
 Kind = Literal["number", "text", "label", "verbatim", "either"]
 
@@ -47,26 +49,24 @@ class Contents:
 
 
 def read_columns(
-    table: Table, kinds: Mapping[str, Kind], decimal: str, usual: str = "auto", worded: Collection[str] = ()
+    table: Table,
+    kinds: Mapping[str, Kind],
+    decimal: str,
+    usual: str = "auto",
+    known_text: Collection[str] = (),
 ) -> Contents:
-    """`usual` is the decimal mark for a file that does not show its own. The `worded` columns are known
+    """`usual` is the decimal mark for a file that does not show its own. The `known_text` columns are known
     to hold text."""
     kinds = {
         name: "text" if kind == "either" and name in table.nominal else kind for name, kind in kinds.items()
     }
     numeric = [name for name, kind in kinds.items() if kind in ("number", "either")]
-    texts = {*worded, *kinds.keys() - numeric}
+    texts = {*known_text, *kinds.keys() - numeric}
     parts: dict[str, list[pa.Array]] = {name: [] for name in kinds}
-    numbers, faults, mark, late, counted = [], {}, decimal, False, False
+    numbers, faults, mark, reread = [], {}, decimal, False
     with explained(table.source, table.encoding):
-        for index, (batch, rows) in enumerate(table.batches()):
-            interrupts.check()
-            numbers += [rows] if len(rows) else []
-            if not counted and (counted := index > 20 or sum(map(len, numbers)) * len(kinds) > UNCOUNTED):
-                for length in accumulate(table.lengths()):
-                    check_size(length, len(kinds), TOO_LARGE)
-            if not len(rows):
-                continue
+        for batch, rows in _within_limits(table, len(kinds)):
+            numbers.append(rows)
             columns = {name: batch[table.places[name]] for name in kinds}
             if mark == "auto":
                 mark = _decimal_mark(
@@ -78,12 +78,12 @@ def read_columns(
                 elif name not in texts and (read := _numbers(table, column, mark)) is not None:
                     parts[name].append(read)
                 else:
-                    late |= name not in texts and bool(parts[name])
+                    reread |= name not in texts and bool(parts[name])
                     texts.add(name)
                     parts[name].append(column.cast(pa.string()).dictionary_encode())
     if not numbers:
         raise LosslabError(f"{table.source} has no data rows.")
-    if late:  # the earlier cells of a column that turned out to hold text are needed as they were written
+    if reread:  # the earlier cells of a column that turned out to hold text are needed as they were written
         return read_columns(table, kinds, mark, usual, texts)
 
     contents = Contents(np.concatenate(numbers), mark, faults=faults)
@@ -97,9 +97,23 @@ def read_columns(
     return contents
 
 
+def _within_limits(table: Table, columns: int) -> Batches:
+    """The batches that have rows. Once a table proves large, all its rows are counted before it goes on."""
+    values, counted = 0, False
+    for index, (batch, rows) in enumerate(table.batches()):
+        interrupts.check()
+        values += len(rows) * columns
+        if not counted and (values > UNCOUNTED or index > 20):  # the batches may hold only blank rows
+            counted = True
+            for length in accumulate(table.lengths()):
+                check_size(length, columns, TOO_LARGE)
+        if len(rows):
+            yield batch, rows
+
+
 def _numbers(table: Table, column: pa.Array, mark: str) -> pa.Array | None:
-    if table.stored_numbers and mark == "comma":
-        column = pc.replace_substring_regex(column, _STORED, r"\1,\2")
+    if table.typed_numbers and mark == "comma":
+        column = pc.replace_substring_regex(column, _TYPED, r"\1,\2")
     numbers, bad = parse_numbers(column, mark)
     return None if pc.any(bad).as_py() else numbers
 
@@ -130,8 +144,8 @@ def _texts(name: str, kind: Kind, coded: pa.DictionaryArray, contents: Contents)
 def _decimal_mark(table: Table, columns: list[pa.Array], usual: str) -> str:
     """Stays "auto" while no number has had a mark."""
     cells = pa.concat_arrays([pa.array([], pa.string()), *columns])
-    if table.stored_numbers:
-        cells = cells.filter(pc.invert(pc.match_substring_regex(cells, _STORED)))
+    if table.typed_numbers:
+        cells = cells.filter(pc.invert(pc.match_substring_regex(cells, _TYPED)))
     for part in (cells[:: 1 + len(cells) // 10_000], cells):  # a sample settles most files
         marked = _matching(part, r"^\W*\d*[.,]\d[\d.,eE+-]*\W*$")
         votes = decimal_votes(marked[:: 1 + len(marked) // 20_000])

@@ -12,13 +12,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from losslab.data import EDITION
 from losslab.data.tables.cells import NO_NUMBER, resembles_number
-from losslab.data.tables.dialect import Row
-from losslab.data.tables.layout import SPACES, Layout
-from losslab.data.tables.table import Batches, Table
+from losslab.data.tables.dialect import Dialect
+from losslab.data.tables.layout import Layout, spaces_hint
+from losslab.data.tables.table import Batches, Row, Table
 from losslab.data.tables.text import Text
 from losslab.errors import LosslabError
+
+# A number, a colour or a spreadsheet's error.
+_VALUE = re.compile(r"#(\d+\b|[0-9a-fA-F]{6}\b|N/A|[A-Z/0]+[!?])")
 
 Numbered = Iterator[tuple[pa.RecordBatch, np.ndarray]]
 
@@ -27,11 +29,11 @@ def from_rows(
     layout: Layout,
     rows: Callable[[], Iterable[Row]],
     lengths: Callable[[], Iterable[int]],
-    blank_rows: bool,
-    edition: int = EDITION,
-    text: Text | None = None,
+    blank_rows: bool = False,
+    csv_file: Text | None = None,
 ) -> Table:
-    """With `blank_rows`, a row of empty cells counts as a row. Arrow reads the `text` of a usual CSV file."""
+    """With `blank_rows`, a row of empty cells counts as a row. If the rows are those of a plain `csv_file`,
+    Arrow reads that instead, four times as fast."""
 
     @cache
     def with_cells() -> list[int]:
@@ -40,7 +42,7 @@ def from_rows(
         return found if layout.width > 1 else list(range(max(found, default=0) + 1))
 
     def batches() -> Batches:
-        for batch, numbers in _parsed(text, layout) if text else _gathered(rows(), layout):
+        for batch, numbers in _by_arrow(csv_file, layout) if csv_file else _by_python(rows(), layout):
             if any(column.null_count < len(batch) for column in batch.columns[len(layout.names) :]):
                 raise LosslabError(
                     f"{layout.source}: a row up to {numbers[-1]} has values beyond the last column."
@@ -50,44 +52,54 @@ def from_rows(
             blank = _blank(batch)
             if blank_rows and blank.any():
                 blank &= ~np.isin(numbers, with_cells())
-            keep = ~(blank | _comments(batch, edition))
+            keep = ~(blank | _comments(batch, layout.edition))
             yield (batch if keep.all() else batch.filter(keep)).columns, numbers[keep]
 
     delimiter = layout.delimiter.strip(" ")
     return Table(layout.source, layout.names, batches, lengths, layout.header, delimiter, notes=layout.notes)
 
 
-def _gathered(rows: Iterable[Row], layout: Layout) -> Numbered:
-    numbered = ((number, row or [""] * layout.width) for number, row in enumerate(rows, 1))
-    fitting = (
-        (number, row)
-        for number, row in islice(numbered, layout.skip, None)
-        if len(row) == layout.width or _refuse_unless_empty(layout, number, "".join(row), len(row))
-    )
-    while chunk := dict(islice(fitting, max(100, 200_000 // layout.width))):
+def _by_python(rows: Iterable[Row], layout: Layout) -> Numbered:
+    def whole_rows() -> Iterator[tuple[int, Row]]:
+        for number, row in islice(enumerate(rows, 1), layout.skip, None):
+            if len(row) in (0, layout.width):
+                yield number, row or [""] * layout.width
+            else:
+                _require_comment(layout, number, layout.delimiter.join(row), len(row))
+
+    numbered = whole_rows()
+    while chunk := dict(islice(numbered, max(100, 200_000 // layout.width))):
         cells = pa.array(chunk.values(), pa.list_(pa.string())).values
         cells, places = pc.if_else(pc.equal(cells, ""), None, cells), np.arange(0, len(cells), layout.width)
         columns = {str(i): cells.take(places + i) for i in range(layout.width)}
         yield pa.record_batch(columns), np.array(list(chunk))
 
 
-def _parsed(text: Text, layout: Layout) -> Numbered:
-    """Several times as fast."""
-    delimiter = layout.delimiter
-    odd: dict[int, Any] = {}  # the rows of another width
+def _by_arrow(text: Text, layout: Layout) -> Numbered:
+    above: Any = Dialect(layout.delimiter).rows(text.lines())
+    list(islice(above, layout.skip))
+    lines = above.line_num  # which Arrow counts in their place: a title or a name may hold line breaks
+    if next(above, None) is None:
+        return
+    ragged: dict[int, Any] = {}
+
+    def set_aside(row: Any) -> str:
+        ragged[row.number - lines + layout.skip] = row
+        return "skip"
+
     fields = [str(i) for i in range(layout.width)]
     reading = pyarrow.csv.ReadOptions(
         use_threads=False,  # only then does Arrow count rows
         block_size=max(1 << 22, layout.width << 12),
-        skip_rows_after_names=layout.skip,
+        skip_rows=lines,
         column_names=fields,
         encoding=text.encoding,
     )
     parsing = pyarrow.csv.ParseOptions(
-        delimiter=delimiter,
+        delimiter=layout.delimiter,
         newlines_in_values=True,
         ignore_empty_lines=False,
-        invalid_row_handler=lambda row: odd.update({row.number: row}) or "skip",
+        invalid_row_handler=set_aside,
     )
     converting = pyarrow.csv.ConvertOptions(
         column_types=dict.fromkeys(fields, pa.string()), null_values=[""], strings_can_be_null=True
@@ -95,19 +107,23 @@ def _parsed(text: Text, layout: Layout) -> Numbered:
     first = layout.skip + 1
     with text.open() as file:
         for batch in chain(pyarrow.csv.open_csv(file, reading, parsing, converting), [None]):
-            for row in odd.values():
-                _refuse_unless_empty(layout, row.number, row.text.replace(delimiter, ""), row.actual_columns)
+            for number, row in ragged.items():
+                _require_comment(layout, number, row.text, row.actual_columns)
             if batch:
-                numbers = np.setdiff1d(np.arange(first, first + len(batch) + len(odd)), list(odd), True)
+                numbers = np.setdiff1d(np.arange(first, first + len(batch) + len(ragged)), list(ragged), True)
                 first = numbers[len(batch) - 1] + 1
                 yield batch, numbers[: len(batch)]
 
 
-def _refuse_unless_empty(layout: Layout, number: int, text: str, fields: int) -> Any:
-    if text.strip() and not text.lstrip().startswith("#"):
+def _require_comment(layout: Layout, number: int, text: str, fields: int) -> None:
+    """Only comments and empty rows may have another width. In edition 1, any # opens a comment."""
+    text = text.replace(layout.delimiter, " ").strip() if layout.delimiter else text
+    if text.startswith("#") and layout.edition > 1 and "\n" in text:
+        raise LosslabError(f"{layout.source}, row {number}: a quote in this comment takes in the next rows.")
+    if text and (not text.startswith("#") or (layout.edition > 1 and _VALUE.match(text))):
         raise LosslabError(
             f"{layout.source}, row {number}: {fields} fields, where the other rows have {layout.width}."
-            + SPACES * (layout.delimiter == " ")
+            + spaces_hint(layout.delimiter)
         )
 
 
@@ -146,10 +162,11 @@ def _comments(batch: pa.RecordBatch, edition: int) -> np.ndarray:
     numeric = [
         2 * sum(resembles_number((cell or "").strip()) for cell in cells) > len(cells) for cells in usual
     ]
-    rows = [[(cell or "").strip() for cell in row.values()] for row in batch.filter(marked).to_pylist()]
+    rows = [[(cell or "").rstrip() for cell in row.values()] for row in batch.filter(marked).to_pylist()]
     openings = Counter(row[0] for row in rows)
     for place, row in zip(np.flatnonzero(marked), rows, strict=True):
-        filled = [cell for cell in compress(row, numeric) if cell not in NO_NUMBER]
+        filled = [cell.strip() for cell in compress(row, numeric) if cell.strip() not in NO_NUMBER]
         misfit = edition == 1 or (openings[row[0]] == 1 and filled and not any(map(resembles_number, filled)))
-        marked[place] = (len(row) > 1 and not any(row[1:])) or bool(misfit and re.match(r"#\s+\D", row[0]))
+        alone = len(row) > 1 and not any(row[1:]) and (edition == 1 or not _VALUE.fullmatch(row[0]))
+        marked[place] = alone or bool(misfit and re.match(r"#\s+\D", row[0]))
     return marked

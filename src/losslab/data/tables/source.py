@@ -15,8 +15,8 @@ from losslab.data.columns import Cells, Column, Columns, Texts
 from losslab.data.dataset import Dataset, Split, check_classes, check_size, file_checksum, natural_order
 from losslab.data.splits import Splitter
 from losslab.data.tables import leaks
-from losslab.data.tables.advice import refusal, setting
-from losslab.data.tables.cells import FEW, resembles_number
+from losslab.data.tables.advice import as_override, refusal
+from losslab.data.tables.cells import MAX_BANDS, resembles_number
 from losslab.data.tables.formats import TableFile
 from losslab.data.tables.reading import TOO_LARGE, Contents, Kind, read_columns
 from losslab.data.tables.table import MAX_COLUMNS, Table
@@ -44,14 +44,15 @@ def load(
 ) -> Dataset:
     if Path(path).is_dir():
         raise LosslabError(f"data.path: {path} is a folder. For pictures use data=folder.")
-    table = TableFile(Path(path), encoding, header, sheet, edition=edition).open()
+    file = TableFile(Path(path), encoding, header, sheet, edition=edition)
+    table = file.open() if edition > 1 else file.open_as_edition_1()
     checksum = file_checksum(Path(path)) + ("" if sheet is None else str(sheet))
     roles = ColumnRoles(label, group, drop, categorical, keep)
     try:
         data = from_table(split, table, checksum, roles, decimal, edition)
     except LosslabError as error:  # the wrong sheet, say, can be the cause of any error
         raise LosslabError("\n".join([*table.notes, str(error)])) from error
-    encoder = replace(cast(Columns, data.encoder), encoding=encoding, sheet=sheet)
+    encoder = replace(cast(Columns, data.encoder), sheet=sheet)
     return replace(data, encoder=encoder, notes=[*table.notes, *data.notes])
 
 
@@ -98,7 +99,8 @@ def from_table(
         notes = [f"Label: the one-hot columns {listed(classes, 12)} (data.label chooses another)."]
     else:
         why = "the last" if target == list(kinds)[-1] else "by its name"
-        notes = [f"Label: column '{target}'{f' ({why}; data.label chooses another)' * (label is None)}."]
+        guessed = f" ({why}; data.label chooses another)" if label is None else ""
+        notes = [f"Label: column '{target}'{guessed}."]
         if siblings := [name for name in block if name != target]:
             notes.append(f"Left out {listed(siblings, 12)}: with the label, they are one-hot columns.")
         y, classes = _labels(path, target, contents, notes)
@@ -117,7 +119,7 @@ def from_table(
     def leave_out(name: str, why: str) -> None:
         del features[name]
         notes.append(
-            f"Left out column '{name}', {why}. {setting(table, 'keep', [*roles.keep, name])} keeps it."
+            f"Left out column '{name}', {why}. {as_override(table, 'keep', [*roles.keep, name])} keeps it."
         )
 
     for name in [name for name in suspects if leaks.is_row_number(name, contents.cells[name])]:
@@ -128,10 +130,12 @@ def from_table(
         groups = _without_leaks(features, suspects, y[kept].numpy(), subjects, leave_out, notes)
     _refuse_troublesome(table, roles, contents, [name for name in free if name in features], len(features))
 
-    parts = split(y[labelled], groups) if given is None else split.around(given[kept], y[labelled], groups)
+    parts = (
+        split(y[labelled], groups) if given is None else split.with_given(given[kept], y[labelled], groups)
+    )
     rows = [labelled[part.numpy()] for part in parts]
     columns = _fitted({name: contents.cells[name] for name in features}, rows[0], edition > 1, notes)
-    encoder = Columns(columns, target, table.names, "utf-8", contents.decimal, one_hot, edition)
+    encoder = Columns(columns, target, table.names, table.encoding, contents.decimal, one_hot, edition)
     if not 0 < encoder.width <= MAX_COLUMNS:
         raise LosslabError(
             f"{path} comes to {encoder.width:,} features after encoding; it may have 1 to {MAX_COLUMNS:,}."
@@ -251,7 +255,7 @@ def _refuse_troublesome(
     rows, faults = len(contents.rows), dict(contents.faults)
     texts = {name: cells.values for name, cells in contents.cells.items() if isinstance(cells, Texts)}
     for name in free:
-        if len(values := texts.get(name, [])) > min(MAX_CATEGORIES, max(FEW, rows // 2)):
+        if len(values := texts.get(name, [])) > min(MAX_CATEGORIES, max(leaks.MANY, rows // 2)):
             others -= 1
             faults[name] = (
                 f"column '{name}' has {len(values):,} different texts in {rows:,} rows, "
@@ -259,10 +263,10 @@ def _refuse_troublesome(
             )
     if not faults:
         return
-    few = [name for name in faults if name in texts and len(texts[name]) <= min(FEW, rows // 2)]
+    few = [name for name in faults if name in texts and len(texts[name]) <= min(MAX_BANDS, rows // 2)]
     many = [name for name in table.names if name in faults and name not in few]
-    advice = [setting(table, "drop", [*roles.drop, *many])] * bool(many)
-    advice += [setting(table, "categorical", [*roles.categorical, *few])] * bool(few)
+    advice = [as_override(table, "drop", [*roles.drop, *many])] if many else []
+    advice += [as_override(table, "categorical", [*roles.categorical, *few])] if few else []
     remedy = f"Correct the file, or add: {' '.join(advice)}" if others or few else "No other feature is left."
     hint = "(data.categorical reads a column as categories; data.group takes one that names subjects.)"
     raise refusal(table, faults, f"\n{hint}\n{remedy}")

@@ -15,6 +15,7 @@ from losslab.errors import LosslabError, suggest
 
 MAX_COLUMNS = 20_000
 
+Row = list[str]
 # Cells, and each row's number as a spreadsheet shows it.
 Batches = Iterator[tuple[list[pa.Array], np.ndarray]]
 
@@ -30,7 +31,7 @@ class Table:
     nominal: Collection[str] = ()  # columns that the file declares to be categories
     notes: Sequence[str] = ()
     encoding: str = "utf-8"
-    stored_numbers: bool = False  # whether a cell such as 1.5 was stored as a number, and text is padded
+    typed_numbers: bool = False  # whether the file told numbers from text; see `reading._TYPED`
 
     def __post_init__(self) -> None:
         check_width(self.source, len(self.names))
@@ -77,16 +78,24 @@ def as_arrow(frame: Any) -> pa.Table:
     """pandas, Polars, Arrow, or a dictionary of columns or of one row's values."""
     if isinstance(frame, dict) and all(value is None or np.isscalar(value) for value in frame.values()):
         frame = {name: [value] for name, value in frame.items()}
-    if (
-        hasattr(frame, "select_dtypes") and frame.columns.is_unique
-    ):  # pandas' columns may mix numbers and text
-        frame = frame.astype(
-            {name: "string" for name, kind in frame.dtypes.items() if kind == np.dtype(object)}
-        )
     try:
+        if isinstance(frame, dict):
+            return pa.table({str(name): _as_column(values) for name, values in frame.items()})
+        if hasattr(frame, "select_dtypes") and frame.columns.is_unique:  # pandas
+            frame = frame.astype(
+                {name: "string" for name, kind in frame.dtypes.items() if kind == np.dtype(object)}
+            )
         return pa.table(frame)
     except (pa.ArrowException, ValueError, TypeError) as error:
         raise LosslabError(f"The data frame cannot be read: {error}") from error
+
+
+def _as_column(values: Any) -> pa.Array:
+    """Numbers that are mixed with text become text, to be typed as a file's cells are."""
+    try:
+        return pa.array(values)
+    except (pa.ArrowInvalid, pa.ArrowTypeError):
+        return pa.array([None if value is None else str(value) for value in values])
 
 
 def from_arrow(source: str, schema: pa.Schema, read: Callable[[], Any], rows: int, edition: int) -> Table:

@@ -14,9 +14,10 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from losslab.data.tables.dialect import Row
+from losslab.data.tables.table import Row
 from losslab.errors import LosslabError, listed, suggest
 
+SIGNATURES = (b"PK\3\4", b"\xd0\xcf\x11\xe0")  # how new and old workbooks start
 MAX_BYTES = 2_000_000_000  # when unpacked, since a sheet is read whole
 
 

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -64,7 +65,7 @@ def progress_bar() -> Progress:
         console=console,
         transient=True,
         refresh_per_second=5,
-        disable=not console.is_terminal,
+        disable=not console.is_terminal or "ipykernel" in sys.modules,  # a notebook claims to be one
     )
 
 

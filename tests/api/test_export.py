@@ -39,7 +39,11 @@ def raw_values(frame, metadata):
     """As the docs say to."""
     frame = frame[metadata["columns"]].copy()
     for name, categories in metadata["categories"].items():
-        frame[name] = frame[name].astype(str).str.casefold().map({c: i for i, c in enumerate(categories)})
+        frame[name] = (
+            frame[name]
+            .map(lambda cell: str(cell).lower() if isinstance(cell, bool) else cell)
+            .map({c: i for i, c in enumerate(categories)})
+        )
     return frame.to_numpy(np.float32)
 
 
@@ -54,6 +58,7 @@ def test_an_exported_table_run_gives_predicts_probabilities_and_classes(head, tr
     found, expected = infer(raw_values(frame, metadata)), run.predict(frame)
     np.testing.assert_allclose(found, expected.probabilities, atol=1e-5, rtol=0)
     assert metadata["columns"] == HEADER[:4] and metadata["categories"]["wild"] == ["false", "true"]
+    assert metadata["categories"]["colour"] == ["Blå", "dark green", "red"]
     threshold = 0.5 if metadata["threshold"] is None else metadata["threshold"]
     assert [metadata["classes"][int(p >= threshold)] for p in found[:, 1]] == expected.prediction
 

@@ -26,7 +26,32 @@ def test_a_data_frame_trains_as_its_file_does_and_stays_with_the_run(frame, trai
     for data in ([frame], [frame[HEADER[:4]], frame["kind"]], [frame.astype(object).to_dict("list")]):
         run = train(*data, *QUICK)
         same_weights(run.folder, expected.folder)
-    assert Path(run.config["data"]["path"]).parent == run.folder and call("eval", f"run={run.folder}") == 0
+    assert call("eval", f"run={run.folder.rename('moved')}") == 0
+
+
+def test_frames_in_a_dictionary_match_by_name_and_predictions_keep_their_index(frame, train, capsys):
+    x, y = (
+        frame[HEADER[:4]].assign(
+            band=pd.cut(frame["mass"], 3), wait=pd.to_timedelta(frame["length"].round(), "s")
+        ),
+        frame["kind"],
+    )
+    run = train(
+        {"X_train": x[:60], "y_train": y[:60], "X_test": x[60:].iloc[:, ::-1], "y_test": y[60:]},
+        "model=softmax",
+    )
+    shuffled = x[60:].sample(frac=1, random_state=0)
+    found = run.predict(shuffled).to_frame()
+    assert (found["prediction"].sort_index() == y[60:]).mean() == run.metrics["test/acc"] > 0.9
+    plain = shuffled.astype({"band": str}).assign(wait=shuffled["wait"].dt.total_seconds())
+    for source in (
+        shuffled.astype({"wild": float, "wait": "timedelta64[ns]"}),
+        plain.to_dict(),
+        plain.to_dict("records"),
+    ):
+        np.testing.assert_array_equal(run.predict(source).probabilities, found.filter(like="p_"))
+    run.predict(shuffled.assign(colour="pink"))
+    assert capsys.readouterr().out.count("never saw them") == 1
 
 
 def test_arrays_may_be_tensors_lists_or_objects(frame, train):
@@ -53,7 +78,7 @@ def test_bad_data_get_a_message_and_leave_nothing(frame):
     mixed = frame.astype(object)
     mixed.loc[4, "mass"] = "heavy"
     for arguments, message in [
-        ([mixed], "row 5, column 'mass': 'heavy'"),
+        ([mixed], "(?s)^the data cannot.*row 5, column 'mass': 'heavy'"),
         ([frame, "model=nothing"], "Unknown option"),
         ([frame, "data=mnist"], "names data already"),
         ([frame, frame["kind"]], "has a column 'kind' too"),
@@ -73,7 +98,9 @@ def test_a_run_and_a_comparison_display_themselves_and_give_data_frames(frame, t
     comparison, folder = run.comparison, run.folder.parent
     written = pd.read_csv(folder / "summary.csv")
     pd.testing.assert_frame_equal(comparison.summary, written, check_dtype=False)
-    assert len(comparison.runs) == 4 and str(losslab.compare(folder)).startswith(comparison.verdict)
+    assert sorted(comparison.runs["seed"]) == [0, 0, 1, 1] and str(losslab.compare(run)).startswith(
+        comparison.verdict
+    )
     headline = comparison.verdict.splitlines()[0]
     assert headline in (folder / "report.html").read_text() and headline in comparison._repr_html_()
     assert list(comparison.figures) == ["curves", "tuning"]

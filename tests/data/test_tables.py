@@ -206,6 +206,6 @@ def test_what_a_csv_writer_wrote_is_read_back(cells, delimiter, ending):
     )
     np.testing.assert_array_equal(contents.cells["number"], [np.nan if n is None else n for n, _ in cells])
     texts = contents.cells["text"]
-    assert [contents.spellings[texts.values[code]].split() for code in texts.codes] == [
+    assert [texts.spellings[texts.values[code]].split() for code in texts.codes] == [
         t.split() for _, t in cells
     ]

@@ -162,7 +162,8 @@ def test_a_table_is_encoded_as_in_training_whatever_its_form(table_run):
 def test_unseen_categories_are_tolerated_and_a_missing_column_is_named(table_run, capsys):
     save("a.csv", [HEADER[:4], ["6", "", "pink", "true"]])
     assert call("predict", f"run={table_run.folder}", "input=a.csv") == 0
-    assert "never saw them: pink\ninput  prediction  confidence\n1      emu" in capsys.readouterr().out
+    out = capsys.readouterr().out
+    assert "never saw them: pink\n" in out and "input  prediction  confidence\n1      emu" in out
     with pytest.raises(LosslabError, match="trained on: mass"):
         table_run.predict(pd.DataFrame(animals(), columns=HEADER).drop(columns="mass"))
     with pytest.raises(LosslabError, match="row 1, column 'mass': 'big'"):

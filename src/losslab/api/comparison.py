@@ -1,5 +1,6 @@
 """A sweep's findings, as users meet them in Python."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -38,12 +39,12 @@ class Comparison:
     @property
     def summary(self) -> Any:
         """summary.csv as a pandas data frame: a row for each setting."""
-        return optional("pandas", "notebook").DataFrame(tables.summary_rows(self.study))
+        return _frame(tables.summary_rows(self.study))
 
     @property
     def runs(self) -> Any:
         """runs.csv as a pandas data frame."""
-        return optional("pandas", "notebook").DataFrame(tables.run_rows(self.study))
+        return _frame(tables.run_rows(self.study))
 
     @cached_property
     def figures(self) -> dict[str, "Figure"]:
@@ -61,6 +62,16 @@ class Comparison:
         from losslab.api import display
 
         return display.of_comparison(self)
+
+
+def _frame(rows: list[dict[str, Any]]) -> Any:
+    """The rows have the swept keys' values as text, numbers too."""
+    pandas = optional("pandas", "notebook")
+    frame = pandas.DataFrame(rows)
+    for name in frame:
+        with suppress(ValueError):
+            frame[name] = pandas.to_numeric(frame[name])
+    return frame
 
 
 def compare(sweep: AnyPath) -> Comparison:

@@ -33,7 +33,10 @@ def of_run(run: "Run") -> str:
             f"The test accuracy's 95% interval is {interval}, from {metrics['test/count']:,} samples."
         )
     if run.sweep:
-        notes.append("This run stands for its sweep, whose verdict is in .comparison.")
+        folds = f" It predicts with the models of {len(run.models)} splits; the above is the first's alone."
+        notes.append(
+            f"This run stands for its sweep, whose verdict is in .comparison.{folds if run.others else ''}"
+        )
     with styled():
         figures = [curves(run.history)] if run.history else []
     return _page([], [("", ["", *measures], rows)] if rows else [], notes, figures)

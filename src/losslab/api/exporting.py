@@ -1,9 +1,11 @@
 """Writing a run as one ONNX file."""
 
+import io
 import json
 import logging
 import math
 import warnings
+from contextlib import redirect_stderr
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -63,7 +65,7 @@ def _converted(pipeline: Pipeline, raw: np.ndarray, metadata: dict[str, Any]) ->
     silenced = logging.root.manager.disable
     logging.disable(logging.WARNING)  # the exporter reports on operators that are not even used
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), redirect_stderr(io.StringIO()):
             program = torch.onnx.export(
                 pipeline,
                 (torch.from_numpy(raw),),
@@ -98,7 +100,9 @@ def _metadata(run: Run, columns: list[Column]) -> dict[str, Any]:
         if log_odds is None
         else torch.tensor(log_odds, dtype=torch.float64).sigmoid().item(),
         "columns": [column.name for column in columns],
-        "categories": {c.name: c.categories for c in columns if c.categories is not None},
+        "categories": {
+            c.name: [c.spellings.get(key, key) for key in c.categories] for c in columns if c.categories
+        },
     }
 
 

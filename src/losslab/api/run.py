@@ -1,13 +1,14 @@
 """A finished run, as users meet it in Python."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from torch import nn
 
+from losslab import terminal
 from losslab.errors import LosslabError
 from losslab.evaluation.inputs import ReadOptions, read_inputs
 from losslab.evaluation.model import Model
@@ -78,6 +79,10 @@ class Run:
 
         return display.of_run(self)
 
+    def __fspath__(self) -> str:
+        """So that a run stands wherever its path may."""
+        return str(self.sweep or self.checkpoint)
+
     def require_usable(self) -> None:
         if self.refusal:
             raise LosslabError(self.refusal)
@@ -88,4 +93,8 @@ class Run:
         """For a path (picture, folder, table or .npz), Pillow pictures, an array or a data frame."""
         self.require_usable()
         reading = ReadOptions(encoding, decimal, sheet)
-        return Predictions.make(self.models, lambda spec: read_inputs(source, spec, reading))
+        source = list(source) if isinstance(source, Iterator) else source
+        found = Predictions.make(self.models, lambda spec: read_inputs(source, spec, reading))
+        for note in found.notes:
+            terminal.say(note, "yellow")
+        return replace(found, index=source.index) if hasattr(source, "iloc") and source.ndim == 2 else found

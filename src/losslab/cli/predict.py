@@ -33,8 +33,6 @@ def main(arguments: Sequence[str]) -> int:
         (predictions.write_submission if settings["submission"] else predictions.write_csv)(output)
 
     show_model(run.checkpoint, len(run.others))
-    for note in predictions.seen.notes:
-        terminal.say(note, "yellow")
     if predictions:
         sure = ["" if math.isnan(p) else f"{p:.1%}" for p in predictions.confidence[:ROWS_SHOWN]]
         rows = zip(

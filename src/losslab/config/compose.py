@@ -119,7 +119,8 @@ class Composer:
                     o for o in overrides if override_key(o) != match[1] and not parse(o).is_sweep_override()
                 ]
                 base = OmegaConf.to_container(self.compose(others))
-                known = [*flatten(base), *self.loader.list_groups("")]  # type: ignore[arg-type]
+                known = [*flatten(base)]  # type: ignore[arg-type]
+                known += self.loader.list_groups("") if "model" in base else []  # type: ignore[operator]
                 if match[1] not in known:
                     raise unknown_key(match[1], known) from error
             if match := re.match(r"Ambiguous value for argument '(.*)'", first):

@@ -80,7 +80,7 @@ def _reported(planned: SweepPlan) -> bool:
 
 
 def _with_overrides(job: Job, line: CommandLine, original: list[str]) -> Job:
-    config = copy.deepcopy(job.config)
+    config = copy.deepcopy(job.with_own_data().config)
     for override in line.overrides:
         key = override_key(override)
         if key in ("resume", _WORKERS) or override in original:
@@ -106,7 +106,7 @@ def _with_overrides(job: Job, line: CommandLine, original: list[str]) -> Job:
 
 def with_moved_data(job: Job, places: Config, config_dir: str | None) -> Job:
     """The stored job, checked so far that its data may be read, from wherever that is now."""
-    data = job.config["data"]
+    data = job.with_own_data().config["data"]
     require_known_targets(Composer.create("train", config_dir), {"data": data}, job.choices, job.folder)
     moved = {key: str(to_path(places[key])) for key in PLACES if places[key]}
     job = replace(job, config=job.config | {"data": data | moved})

@@ -1,7 +1,7 @@
 """A table's columns as features. Training and prediction both go through here."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
@@ -19,9 +19,10 @@ class Texts:
 
     codes: np.ndarray
     values: list[str]
+    spellings: Mapping[str, str] = field(default_factory=dict)  # of each value, as it first appears
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Texts":
-        return Texts(self.codes[rows], self.values)
+        return replace(self, codes=self.codes[rows])
 
     def indices_in(self, known: list[str]) -> np.ndarray:
         """Each cell's place in `known`, or −1."""
@@ -43,6 +44,9 @@ class Column:
     categories: list[str] | None = None
     low: float = -1e20  # even without fitted limits, the scores stay within float32
     high: float = 1e20
+    spellings: dict[str, str] = field(
+        default_factory=dict
+    )  # of the categories that the table spelled otherwise
 
     @classmethod
     def fit(cls, name: str, cells: Cells, clip: bool = True) -> "Column | None":
@@ -50,7 +54,8 @@ class Column:
         if isinstance(cells, Texts):
             codes = np.unique(cells.codes)
             categories = sorted(cells.values[code] for code in codes if code >= 0)
-            return cls(name, categories=categories) if len(codes) > 1 else None
+            spellings = {key: text for key in categories if (text := cells.spellings.get(key, key)) != key}
+            return cls(name, categories=categories, spellings=spellings) if len(codes) > 1 else None
         known = cells[~np.isnan(cells)]
         if not len(known) or known.min() == known.max():
             return None

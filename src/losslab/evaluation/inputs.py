@@ -68,6 +68,10 @@ def read_inputs(source: Any, spec: ModelSpec, reading: ReadOptions) -> Inputs:
                 return read_inputs(x[..., None] if x.ndim == 3 else x, spec, reading)  # always a batch
             if SUFFIXES.search(source.name) or (pixels and not _TABLES.search(source.name)):
                 return picture_inputs([source], encoder, str(source))
+        case [dict(), *_]:  # one for each row
+            source = {
+                name: [row.get(name) for row in source] for name in {n: 0 for row in source for n in row}
+            }
         case Image.Image():
             return picture_inputs([source], encoder)
         case [Image.Image() | os.PathLike() | str(), *_] if pixels:
@@ -77,7 +81,8 @@ def read_inputs(source: Any, spec: ModelSpec, reading: ReadOptions) -> Inputs:
             if isinstance(encoder, Pixels):
                 return picture_inputs(_array_pictures(np.asarray(array), encoder), encoder)
             rows = np.asarray(array, None if isinstance(array, np.ndarray) else object)  # keeps mixed types
-            rows = rows.reshape(len(rows), -1) if rows.ndim > 2 else np.atleast_2d(rows)
+            one_feature = rows.ndim == 1 and len(encoder.layout) == 2
+            rows = rows.reshape(len(rows), -1) if rows.ndim > 2 or one_feature else np.atleast_2d(rows)
             source = {str(i): column for i, column in enumerate(rows.T)}
 
     from losslab.evaluation.table_inputs import read_rows  # Arrow is not needed for pictures

@@ -46,5 +46,8 @@ def _all_columns(encoders: Sequence[Columns]) -> list[Column]:
     for column in (column for encoder in encoders for column in encoder.columns):
         first = found.setdefault(column.name, column)
         if first.categories is not None and column.categories is not None:
-            found[column.name] = replace(first, categories=sorted({*first.categories, *column.categories}))
+            categories = sorted({*first.categories, *column.categories})
+            found[column.name] = replace(
+                first, categories=categories, spellings=first.spellings | column.spellings
+            )
     return [found[name] for encoder in encoders[:1] for name in encoder.layout if name in found]

@@ -3,7 +3,7 @@
 import io
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw, ImageOps
 
 from losslab import files
 from losslab.data.columns import Columns
-from losslab.errors import optional
+from losslab.errors import listed, optional
 from losslab.evaluation.inputs import PREVIEW_SIDE, Inputs
 from losslab.evaluation.model import Model, classify_together, for_each
 from losslab.runs.checkpoints import ModelSpec
@@ -21,7 +21,7 @@ from losslab.runs.checkpoints import ModelSpec
 BLANK = "blank"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Predictions:
     """What `Run.predict` returns: one entry for each input in each field."""
 
@@ -31,8 +31,9 @@ class Predictions:
     probabilities: np.ndarray  # [inputs, classes]; NaN for a blank picture and for a number
     classes: list[str]
     unreadable: list[str]  # a message for each file that was left out
-    seen: Inputs = field(repr=False)
+    seen: Inputs
     label: str = "label"  # what training's table called the prediction
+    index: Any = None  # of the pandas data frame that was predicted on
 
     @classmethod
     def make(cls, models: Sequence[Model], read: Callable[[ModelSpec], Inputs]) -> "Predictions":
@@ -66,6 +67,14 @@ class Predictions:
         """The name and the cells of the input's column that names its rows, if it has one."""
         return self.seen.identifier
 
+    @property
+    def notes(self) -> list[str]:
+        """On cells that were clipped or read as blank."""
+        return self.seen.notes
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} predictions: {listed(self.prediction, 10)}>"
+
     def __len__(self) -> int:
         return len(self.input)
 
@@ -80,7 +89,7 @@ class Predictions:
         ]
 
     def to_frame(self) -> Any:
-        """A pandas data frame with the CSV file's columns."""
+        """A pandas data frame with the CSV file's columns, and the index of any that was the input."""
         columns = [
             self.input,
             self.prediction,
@@ -88,9 +97,8 @@ class Predictions:
             *self.probabilities.T,
             *self.identifier.values(),
         ]
-        return (
-            optional("pandas", "notebook").DataFrame(dict(enumerate(columns))).set_axis(self._header, axis=1)
-        )
+        frame = optional("pandas", "notebook").DataFrame(dict(enumerate(columns)), self.index)
+        return frame.set_axis(self._header, axis=1)
 
     def picture_seen(self, place: int) -> Image.Image:
         """What the model saw of one input; of a number, its digits side by side."""

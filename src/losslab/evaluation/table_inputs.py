@@ -57,6 +57,11 @@ def read_rows(
     if faults := {name: fault for name, fault in contents.faults.items() if extra.get(name) != "verbatim"}:
         raise refusal(table, faults, "\nCorrect or empty those cells.")
 
+    for column in trained.columns:  # a data frame's booleans often become numbers on the way
+        cells = contents.cells[column.name]
+        if isinstance(cells, Texts) and column.categories == ["false", "true"]:
+            values = [{"0": "false", "1": "true"}.get(value, value) for value in cells.values]
+            contents.cells[column.name] = replace(cells, values=values)
     if isinstance(encoder, Pixels):
         pixels = as_bytes(np.array([contents.cells[name] for name in kinds]).T)
         x = encoder.prepare(torch.from_numpy(pixels).reshape(-1, *encoder.shape))
@@ -156,7 +161,7 @@ def _labels(table: Table, contents: Contents, labels: list[str], classes: Sequen
     y = cells.indices_in([category(name) for name in classes])
     if (y < 0).any():
         row = y.argmin()
-        text = contents.spellings[cells.values[cells.codes[row]]] if cells.codes[row] >= 0 else ""
+        text = cells.spellings[cells.values[cells.codes[row]]] if cells.codes[row] >= 0 else ""
         raise LosslabError(
             f"{table.source}, row {contents.rows[row]}, column '{label}': "
             f"'{text}' is not one of the run's classes."

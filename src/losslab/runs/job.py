@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -53,6 +53,15 @@ class Job:
         fixed = {key: value for key, value in self.settings.items() if key not in (*CHANGEABLE, "figures")}
         typed = [o for o in self.overrides if override_key(o) == "data" or override_key(o) in CHANGEABLE]
         return json.dumps([fixed, sorted(typed)], sort_keys=True)
+
+    def with_own_data(self) -> "Job":
+        """Data that came from Python lie in the run's or its sweep's folder, and move with that."""
+        data = dict(self.config["data"])
+        for key in PLACES:
+            if re.fullmatch(r"data-[0-9a-f]{8}\.\w+", name := Path(data.get(key) or "").name):
+                beside = (folder / name for folder in (self.folder, self.folder.parent))
+                data[key] = next((str(path) for path in beside if path.exists()), data[key])
+        return replace(self, config=self.config | {"data": data})
 
     def stored(self) -> Config:
         return {key: getattr(self, key) for key in ("config", "choices", "overrides", "edition")}

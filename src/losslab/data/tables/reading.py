@@ -43,7 +43,6 @@ class Contents:
     rows: np.ndarray  # each row's number in the source
     decimal: str  # the mark that was used; "auto" if no number had one
     cells: dict[str, Cells] = field(default_factory=dict)
-    spellings: dict[str, str] = field(default_factory=dict)  # of each label, as it first appears
     faults: dict[str, str] = field(default_factory=dict)  # what is wrong with a column
     strays: list[int] = field(default_factory=list)  # the rows, as indices, that those faults name
 
@@ -136,9 +135,8 @@ def _texts(name: str, kind: Kind, coded: pa.DictionaryArray, contents: Contents)
         blanks.remove("NA")  # beside EU and AS, it is North America
     keys = [None if text in blanks else category(text) for text in raw]
     spellings = {key: text for key, text in zip(keys[::-1], raw[::-1], strict=True) if key is not None}
-    contents.spellings |= spellings if kind == "label" else {}
     values = sorted(spellings)
-    return Texts(Texts(codes, keys).indices_in(values), values)  # type: ignore[arg-type]
+    return Texts(Texts(codes, keys).indices_in(values), values, spellings)  # type: ignore[arg-type]
 
 
 def _decimal_mark(table: Table, columns: list[pa.Array], usual: str) -> str:

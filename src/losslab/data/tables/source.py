@@ -179,7 +179,7 @@ def _labels(path: str, target: str, contents: Contents, notes: list[str]) -> tup
         if any(re.search(r"[.,]\d", key) for key in keys):
             raise LosslabError(f"{path}: column '{target}' holds measurements and not classes. {remedy}")
         notes.append(f"Each of the label's {len(keys)} numbers is a class: losslab does no regression.")
-    return torch.from_numpy(labels.indices_in(keys)), [contents.spellings[key] for key in keys]
+    return torch.from_numpy(labels.indices_in(keys)), [labels.spellings[key] for key in keys]
 
 
 def _without_leaks(

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from losslab.data import EDITION
 from losslab.data.tables.cells import normalized
@@ -82,9 +83,8 @@ def as_arrow(frame: Any) -> pa.Table:
         if isinstance(frame, dict):
             return pa.table({str(name): _as_column(values) for name, values in frame.items()})
         if hasattr(frame, "select_dtypes") and frame.columns.is_unique:  # pandas
-            frame = frame.astype(
-                {name: "string" for name, kind in frame.dtypes.items() if kind == np.dtype(object)}
-            )
+            mixed = [name for name, kind in frame.dtypes.items() if kind.name in ("object", "category")]
+            frame = frame.astype(dict.fromkeys(mixed, "string"))
         return pa.table(frame)
     except (pa.ArrowException, ValueError, TypeError) as error:
         raise LosslabError(f"The data frame cannot be read: {error}") from error
@@ -92,6 +92,7 @@ def as_arrow(frame: Any) -> pa.Table:
 
 def _as_column(values: Any) -> pa.Array:
     """Numbers that are mixed with text become text, to be typed as a file's cells are."""
+    values = list(values.values()) if isinstance(values, dict) else values  # as pandas' to_dict gives them
     try:
         return pa.array(values)
     except (pa.ArrowInvalid, pa.ArrowTypeError):
@@ -119,6 +120,10 @@ def _plain(column: pa.Array) -> pa.Array:
     """Arrow's many types of text as one, and its decimals as floats."""
     if pa.types.is_dictionary(column.type):
         return _plain(column.dictionary).take(column.indices)
+    if pa.types.is_duration(column.type):  # in seconds, whatever its unit
+        return pc.divide(
+            column.cast(pa.duration("us"), safe=False).cast(pa.int64()).cast(pa.float64(), safe=False), 1e6
+        )
     if pa.types.is_decimal(column.type):
         return column.cast(pa.string()).cast(pa.float64())  # a direct cast can miss the nearest float
     text = column.type in (pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary())

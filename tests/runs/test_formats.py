@@ -108,3 +108,42 @@ def test_a_newer_result_is_refused(old):
 def test_csv_cells_stay_text_and_numbers_stay_numbers():
     files.write_csv(Path("a.csv"), ["=h"], [["=1+1"], ["@x"], ["-2+3"], ["-1"], ["+"], ["a=b"], [-0.5]])
     assert [row["'=h"] for row in rows("a.csv")] == ["'=1+1", "'@x", "'-2+3", "-1", "+", "a=b", "-0.5"]
+
+
+@pytest.fixture
+def format_2():
+    return Path(shutil.copytree(FORMAT_1.with_name("format2"), "old"))  # never regenerate this either
+
+
+@pytest.mark.parametrize("name", ["run", "sweep/data.fold-1", "arrays"])
+def test_a_format_2_run_repeats_its_numbers(format_2, name, capsys):
+    folder = format_2 / name
+    source = next(folder.glob("data-*.npz"), format_2 / "pets.xlsx")
+    metrics, stored = result(folder)["metrics"], np.load(folder / "scores.npz")
+    assert call("eval", f"run={folder}", f"data.path={source}") == 0
+    out = capsys.readouterr().out
+    for split in ("val", "test"):
+        assert f"{metrics[f'{split}/acc']:.2%} (" in out and f"nll {metrics[f'{split}/nll']:.4f}" in out
+    found, rows_ = losslab.load(folder).predict(source), stored["test_rows"]
+    np.testing.assert_allclose(
+        found.probabilities[rows_], torch.from_numpy(stored["test_scores"]).softmax(1), atol=1e-6
+    )
+    assert [found.prediction[row] for row in rows_] == [found.classes[c] for c in stored["test_predictions"]]
+
+
+@pytest.mark.parametrize("name", ["run", "sweep"])
+def test_interrupted_format_2_work_ends_as_it_would_have(format_2, name):
+    whole, stopped = format_2 / name, format_2 / f"{name}_stopped"
+    assert call("train", f"resume={stopped}", "data.path=old/pets.xlsx") == 0
+    jobs = [path.parent.relative_to(whole) for path in whole.rglob("result.json")]
+    assert jobs
+    for job in jobs:
+        for checkpoint in ("best", "last"):
+            same_weights(stopped / job, whole / job, checkpoint, tolerance=1e-4)
+
+
+def test_a_format_2_sweep_and_checkpoint_open(format_2):
+    (stored,), summary = rows(format_2 / "sweep/summary.csv"), losslab.compare(format_2 / "sweep").summary
+    assert summary["test_acc_mean"][0] == pytest.approx(float(stored["test_acc_mean"]))
+    assert len(losslab.load(format_2 / "sweep").models) == 2
+    assert losslab.load(format_2 / "digits.ckpt").predict(seven()).prediction == ["7"]

@@ -1,0 +1,6 @@
+- data=arrays
+- data.path='/tmp/data/arrays/data-e87cc14d.npz'
+- figures=false
+- trainer.accelerator=cpu
+- model=softmax
+- trainer.max_epochs=2

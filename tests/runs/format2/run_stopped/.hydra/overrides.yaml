@@ -1,0 +1,9 @@
+- figures=false
+- trainer.accelerator=cpu
+- data=table
+- data.path='pets.xlsx'
+- data.sheet='Pets'
+- model.hidden=[6]
+- trainer.max_epochs=4
+- optimizer.lr=0.03
+- loss=focal

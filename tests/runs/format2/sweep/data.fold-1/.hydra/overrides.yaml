@@ -1,0 +1,11 @@
+- figures=False
+- trainer.accelerator=cpu
+- data=table
+- data.path='pets.xlsx'
+- data.sheet='Pets'
+- model.hidden=[6]
+- trainer.max_epochs=4
+- optimizer.lr=0.03
+- loss=hinge
+- data.folds=2
+- data.fold=1

@@ -91,7 +91,8 @@ def test_dotted_names_are_read_and_other_content_is_named(empty_cache, published
     for path in list(published.iterdir()):
         (published / path.stem.replace("-idx", ".idx")).write_bytes(gzip.decompress(path.read_bytes()))
         path.rename(published / f"emnist-{path.name}")
-    data = load("mnist", published)
+    data = load("mnist", published, val_size=5000)
+    assert (len(data.train), len(data.val)) == (17, 3)
     assert data.checksum == packed.checksum and "are not mnist's" in data.notes[0] and not load("mnist").notes
     (published / "train-images.idx3-ubyte").unlink()
     with pytest.raises(LosslabError, match=r"IDX files are another set's.*emnist-t10k"):

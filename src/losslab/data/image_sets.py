@@ -53,6 +53,9 @@ def load(
     # The unpacked files of the other sets are known only by their sizes.
     genuine = checksum in CHECKSUMS if name in CHECKSUMS.values() else (len(y), len(test_y)) in SIZES
     notes = [] if genuine else [f"The files in {root} are not {name}'s, so published results do not apply."]
+    if not genuine and split.val_size >= len(y):  # the default count is meant for the published set
+        split = replace(split, val_size=0.15)
+        notes.append(f"With only {len(y):,} training pictures, 15% of them are for validation.")
     encoder = Pixels(tuple(x.shape[1:]), digits=name == "mnist" and x.shape[2:] == (28, 28), deskew=deskew)  # type: ignore[arg-type]
     x, test_x = encoder.prepare(x), encoder.prepare(test_x)
     train, val, _ = (take(x, y, rows) for rows in split(y))

@@ -27,8 +27,10 @@ def read(text: Text) -> Table:
         check_width(str(text.path), len(keys))
         check_size(length, len(keys), "Use fewer rows.")
         parts.append(_as_text(records))
-    usual = max(orders, key=orders.__getitem__, default=())  # whose last key is the default label
-    table = pa.concat_tables(parts or [pa.table({})], promote_options="default")
+    if not parts:
+        raise LosslabError(f"{text.path} is empty.")
+    usual = max(orders, key=orders.__getitem__)  # whose last key is the default label
+    table = pa.concat_tables(parts, promote_options="default")
     table = table.select([*sorted(keys.difference(usual)), *usual])
     return from_frame(table.combine_chunks(), source=str(text.path))
 

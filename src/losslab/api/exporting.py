@@ -41,8 +41,11 @@ def export(run: Run | AnyPath, output: AnyPath) -> float:
     raw = _pictures(encoder) if isinstance(encoder, Pixels) else _rows(pipeline.columns)
     content = _converted(pipeline, raw, _metadata(run, pipeline.columns))
 
-    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
-    found = np.concatenate([session.run(None, {"input": part})[0] for part in (raw[:1], raw[1:])])
+    try:
+        session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+        found = np.concatenate([session.run(None, {"input": part})[0] for part in (raw[:1], raw[1:])])
+    except Exception as error:  # onnxruntime's errors have no common base
+        raise LosslabError(f"onnxruntime cannot run this head, so {path} was not written: {error}") from error
     expected = Predictions.make(run.models, partial(_as_read, raw, pipeline.columns))
     gap = float(np.abs(found - expected.probabilities).max())
     if not gap <= TOLERANCE:

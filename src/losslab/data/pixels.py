@@ -35,8 +35,8 @@ class Pixels:
     def features(self, pictures: Tensor) -> Tensor:
         """Prepared pictures with values 0 to 255, as [samples, features]."""
         x = pictures.to(torch.float32, copy=True)
-        for channel, mean, std in zip(x.unbind(1), self.mean, self.std, strict=True):
-            channel.sub_(255 * mean).mul_(1 / (255 * std))
+        for channel, (mean, std) in enumerate(zip(self.mean, self.std, strict=True)):
+            x[:, channel].sub_(255 * mean).mul_(1 / (255 * std))
         return x.flatten(1)
 
 

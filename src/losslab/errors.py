@@ -23,8 +23,10 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     """The choice that the word nearly is, if there is one; and the choices, if they are few or none is."""
     choices = list(choices)
     hint = near_miss(word, choices)
-    shown = len(choices) <= 16 if hint else True
-    return f"{hint} Choices: {listed(choices, 16)}.".strip() if shown and len(choices) > bool(hint) else hint
+    listing = f"Choices: {listed(choices, 16)}." if choices else ""
+    if not hint:
+        return listing
+    return f"{hint} {listing}" if 1 < len(choices) <= 16 else hint
 
 
 def near_miss(word: str, choices: Iterable[str]) -> str:

@@ -45,7 +45,7 @@ def of_run(run: "Run") -> str:
 def of_comparison(comparison: "Comparison") -> str:
     study = comparison.study
     shown = [(overview.title, *tables.across(overview)) for overview in study.overviews]
-    shown += [(p.title, *tables.settings(study, p)) for p in study.panels if p not in study.summed_up]
+    shown += [(p.title, *tables.settings(study, p)) for p in study.separate]
     figures = [] if study.summed_up else list(comparison.figures.values())
     return _page(wording.verdicts(study), shown, comparison.caveats, figures)
 

@@ -15,7 +15,7 @@ from losslab.runs.folders import BEST, SweepPlan, is_run
 from losslab.runs.result import Result
 
 if TYPE_CHECKING:
-    from losslab.studies.settings import Setting
+    from losslab.studies.settings import Roles, Setting
 
 AnyPath = str | os.PathLike[str]
 
@@ -42,12 +42,18 @@ def load(path: AnyPath, config_dir: AnyPath | None = None) -> Run:
 
 
 def of_sweep(sweep: Path, config_dir: AnyPath | None) -> Run:
+    _, settings = settings_in(sweep)
+    return replace(best_of(settings, sweep, config_dir), sweep=sweep)
+
+
+def settings_in(sweep: Path) -> tuple["Roles", list["Setting"]]:
+    """Without a `Study`'s statistics, which read every run's scores."""
     from losslab.runs.damage import checked_result
     from losslab.studies.settings import Roles, settings_of
 
     results = [checked_result(job) for job in SweepPlan.read(sweep).jobs]
-    settings = settings_of(results, Roles.of(results, results[0].job.config["compare"]))
-    return replace(best_of(settings, sweep, config_dir), sweep=sweep)
+    roles = Roles.of(results, results[0].job.config["compare"])
+    return roles, settings_of(results, roles)
 
 
 def best_of(settings: Sequence["Setting"], sweep: Path, config_dir: AnyPath | None) -> Run:

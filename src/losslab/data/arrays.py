@@ -38,7 +38,8 @@ def load(
     given = np.repeat(splits, [len(archive.x(name)) for name in splits])
     notes = [f"Splits: the file's own {' and '.join(splits)} samples."] if len(splits) > 1 else []
     classes = natural_order(np.unique(labels[given == "train"]).tolist())
-    found = set(np.unique(labels).tolist())
+    values, codes = np.unique(labels, return_inverse=True)
+    found = set(values.tolist())
     if new := natural_order(found - {*classes, *_BLANKS}):
         raise LosslabError(f"{path} has classes that its training samples lack: {listed(new, 10)}.")
 
@@ -50,7 +51,7 @@ def load(
         check_classes(len(classes), len(archive.x("train")), f"the labels of {path}", "Save classes as y.")
         if group is not None or drop or keep or categorical:
             raise LosslabError(f"{path} holds pictures, which have no columns to name.")
-        y = torch.from_numpy(np.argsort(classes)[np.unique(labels, return_inverse=True)[1]])
+        y = torch.from_numpy(np.argsort(classes)[codes])
         encoder = Pixels(tuple(pictures.shape[1:]))  # type: ignore[arg-type]
         return from_pictures(split, pictures, y, given, classes, encoder, notes)
     if (x := np.concatenate([archive.x(name) for name in splits])).ndim > 2:

@@ -44,9 +44,8 @@ class Column:
     categories: list[str] | None = None
     low: float = -1e20  # even without fitted limits, the scores stay within float32
     high: float = 1e20
-    spellings: dict[str, str] = field(
-        default_factory=dict
-    )  # of the categories that the table spelled otherwise
+    # Of the categories that the table spelled otherwise.
+    spellings: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def fit(cls, name: str, cells: Cells, clip: bool = True) -> "Column | None":

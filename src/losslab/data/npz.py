@@ -5,6 +5,7 @@ import re
 import zipfile
 import zlib
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -56,11 +57,17 @@ class NpzFile:
         """As text. They may be stored as a column, as one-hot rows, or as indices into an array of names."""
         if (split, "y") not in self.arrays:
             raise Unlabelled(f"{self.path} has no labels, such as y or y_{split}, for its {split} samples.")
+        return self._labels[split]
+
+    @cached_property
+    def _labels(self) -> dict[str, np.ndarray]:
+        """Whether they are indices is decided once, over all splits."""
         texts = {name: self._texts(name) for name in self.splits if (name, "y") in self.arrays}
         names = self.arrays.get(("train", "names"), np.empty(0)).astype(str).ravel()
         used = set(np.unique(np.concatenate(list(texts.values()))).tolist())
-        indices = used <= set(map(str, range(len(names)))) and not used <= set(names.tolist())
-        return names[texts[split].astype(int)] if indices else texts[split]
+        if used <= set(map(str, range(len(names)))) and not used <= set(names.tolist()):
+            return {split: names[indices.astype(int)] for split, indices in texts.items()}
+        return texts
 
     def _texts(self, split: str) -> np.ndarray:
         y, samples = self.arrays[split, "y"], len(self.x(split))

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from losslab import files
-from losslab.api.comparison import compare
-from losslab.api.loading import best_of, load
+from losslab.api.loading import best_of, load, settings_in
 from losslab.api.run import Run
 from losslab.data.pictures.preprocessing import opened
 from losslab.data.pixels import Pixels
@@ -75,17 +74,14 @@ def _encoder(run: Run) -> Pixels:
 
 def _of_sweep(sweep: Path, config_dir: str | None) -> dict[str, Run]:
     """Each setting's best run by validation. Of many settings, each loss's best comes first."""
-    study = compare(sweep).study
-    done = [setting for setting in study.settings if setting.chosen.completed]
+    roles, settings = settings_in(sweep)
+    done = [setting for setting in settings if setting.chosen.completed]
     if not done:
         raise LosslabError(f"No run in {sweep} has completed.")
     done.sort(key=lambda setting: setting.chosen.merit, reverse=True)
     leaders = {setting.chosen.job.value("loss"): setting for setting in reversed(done)}.values()
     shown = sorted(done, key=lambda setting: setting not in leaders)[:MOST]
-    keys = keys_that_differ([setting.chosen.job for setting in shown], study.roles.compared) or [
-        "model",
-        "loss",
-    ]
+    keys = keys_that_differ([setting.chosen.job for setting in shown], roles.compared) or ["model", "loss"]
     # Where validation cannot choose among a setting's seeds, the first will do.
     runs = {
         s.chosen.job.describe(keys): replace(best_of([s], sweep, config_dir), refusal=None) for s in shown

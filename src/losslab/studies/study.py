@@ -52,6 +52,12 @@ class Study:
         return [panel for overview in self.overviews if overview.ranked for panel in overview.panels]
 
     @property
+    def separate(self) -> list[Panel]:
+        """The others, each of which has its own verdict."""
+        summed_up = self.summed_up
+        return [panel for panel in self.panels if panel not in summed_up]
+
+    @property
     def featured(self) -> list[Result]:
         """The first run of each panel's best settings by validation."""
         ranked = [

@@ -16,9 +16,8 @@ _RATE_SENSITIVE = {"loss", "model", "model.link", "optimizer"}
 
 def verdicts(study: Study) -> list[tuple[str, list[str]]]:
     """Each under its title: those over many data sets, and those of the panels that these do not cover."""
-    summed_up = study.summed_up
     found = [(overview.title, overall(overview)) for overview in study.overviews if overview.ranked]
-    return found + [(panel.title, verdict(panel)) for panel in study.panels if panel not in summed_up]
+    return found + [(panel.title, verdict(panel)) for panel in study.separate]
 
 
 def verdict(panel: Panel) -> list[str]:
@@ -184,15 +183,13 @@ def panel_caveats(study: Study, panel: Panel) -> list[str]:
 
 def caveats(study: Study) -> list[str]:
     """Those of one data set among many stand with its details."""
-    found, summed_up = [*study.ignored], study.summed_up
+    found = [*study.ignored]
     found += [
         f"{run.job.folder.name} is left out: {run.error} Resuming the sweep mends it."
         for run in study.runs
         if run.status == "damaged"
     ]
-    found += [
-        text for panel in study.panels if panel not in summed_up for text in panel_caveats(study, panel)
-    ]
+    found += [text for panel in study.separate for text in panel_caveats(study, panel)]
     if len(found) > CAVEATS:
         found[CAVEATS:] = [f"... and {len(found) - CAVEATS:,} more such; see summary.csv and runs.csv."]
     if "optimizer.lr" not in study.roles.varied and _RATE_SENSITIVE & set(study.roles.compared):

@@ -68,8 +68,7 @@ def _show(study: "Study") -> None:
         for sentence in details:
             terminal.say(f"  {sentence}")
 
-    summed_up = study.summed_up
-    shown = [panel for panel in study.panels if panel not in summed_up]
+    shown = study.separate
     if notes := dict.fromkeys(note for panel in shown for note in panel.notes):
         terminal.say("\n".join(["", *notes]))
     for panel in shown:

@@ -72,7 +72,7 @@ class Dialect:
         if self.aligned:
             lines = map(self._collapse_spaces, lines)
         if self.single_quotes:
-            lines = (_to_double_quotes(line, self.delimiter) if "'" in line else line for line in lines)
+            lines = (_to_double_quotes(line, self.delimiter) for line in lines)
         return csv.reader(lines, delimiter=self.delimiter, escapechar=self.escape, skipinitialspace=True)
 
     def _collapse_spaces(self, line: str) -> str:
@@ -91,6 +91,8 @@ def _is_one_column(lines: Sequence[str], expected: Collection[str]) -> bool:
 
 def _to_double_quotes(line: str, delimiter: str) -> str:
     """With double quotes for the single ones around whole cells. Any other apostrophe is a letter."""
+    if "'" not in line:
+        return line
 
     def doubled(match: re.Match[str]) -> str:
         text = match[1] and re.sub(r'(?<!\\)"', '""', re.sub(r"[\\']'", "'", match[1][1:-1]))
